@@ -1,0 +1,1 @@
+"""What the structures are called and what they are, and what is known of a patient."""

@@ -1,0 +1,63 @@
+"""What a segmentation's label names mean."""
+
+import re
+from dataclasses import dataclass
+
+from bosslib.anatomy.structures import BONES, RIBS, SIDES, STRUCTURES, VERTEBRAE
+
+_SPELLINGS = {"l": "left", "lt": "left", "r": "right", "rt": "right", "vertebra": "vertebrae"}
+
+
+def _unsided(name: str) -> str:
+    return name.replace("_left", "")
+
+
+REGIONS: dict[str, tuple[str, ...]] = {
+    **{name: (name,) for name in STRUCTURES},
+    **{_unsided(name): (name, each.twin) for name, each in STRUCTURES.items() if each.side == "left"},
+    **{f"ribs_{side}": tuple(name for name in RIBS if side in name) for side in SIDES},
+    "ribs": RIBS,
+    "vertebrae": VERTEBRAE,
+    "pelvis": ("hip_left", "hip_right", "sacrum"),
+    "bone": BONES,
+}
+"""What one label can cover: a structure, both of a pair (`lung`), or a group of bones."""
+
+EXTRA_BONES = {
+    "vertebrae_T13": "vertebrae_T12",
+    "vertebrae_L6": "vertebrae_L5",
+    "rib_left_13": "rib_left_12",
+    "rib_right_13": "rib_right_12",
+}
+"""Bones that some people have and the template has not, each with the bone above it."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    region: str  # a key of REGIONS or EXTRA_BONES
+    part: str = ""  # the part's name in the table of structures, if the label is only a part
+
+
+def _key(name: str) -> tuple[str, ...]:
+    """The same for `Left Kidney`, `kidney_l` and `Kidney-L`."""
+    return tuple(sorted(_SPELLINGS.get(word, word) for word in re.findall(r"[a-z0-9]+", name.lower())))
+
+
+def _known_names() -> dict[tuple[str, ...], Meaning]:
+    meanings = {name: Meaning(name) for name in (*REGIONS, *EXTRA_BONES)}
+    meanings |= {"T13": Meaning("vertebrae_T13"), "L6": Meaning("vertebrae_L6"), "spine": Meaning("vertebrae")}
+    meanings |= dict.fromkeys(("bones", "skeleton"), Meaning("bone"))
+    for name, structure in STRUCTURES.items():
+        own = dict.fromkeys(structure.synonyms, Meaning(name)) | {part: Meaning(name, part) for part in structure.parts}
+        meanings |= own
+        if structure.side == "left":
+            meanings |= {_unsided(label): Meaning(_unsided(name), _unsided(own[label].part)) for label in own}
+    return {_key(name): meaning for name, meaning in meanings.items()}
+
+
+_KNOWN_NAMES = _known_names()
+
+
+def meaning_of(label: str) -> Meaning | None:
+    """None for a label that is no part of the model."""
+    return _KNOWN_NAMES.get(_key(label))

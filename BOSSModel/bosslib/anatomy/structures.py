@@ -1,0 +1,48 @@
+"""The structures of the body, as `data/structures.csv` lists them."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SIDES = ("left", "right")
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str
+    layer: str  # skin, bone or organ
+    tissue: str
+    joint: str  # the joint that carries it rigidly; empty if several share it
+    snomed: str  # SNOMED CT code of its type; the side is a modifier
+    meaning: str
+    colour: tuple[int, ...]  # RGB, 0 to 255
+    synonyms: tuple[str, ...]
+    parts: tuple[str, ...]  # labels that are merged into it
+    side: str  # left, right or empty
+
+    @property
+    def twin(self) -> str:
+        """The name of its mirror image, which is its own if it is not paired."""
+        return mirrored_name(self.name)
+
+
+def mirrored_name(name: str) -> str:
+    return name.replace("left", "right") if "left" in name else name.replace("right", "left")
+
+
+def _read_table() -> Iterator[Structure]:
+    table = Path(__file__).parents[1] / "data" / "structures.csv"
+    for row in csv.DictReader(table.read_text(encoding="utf-8").splitlines()):
+        for side in SIDES if "{side}" in row["name"] else ("",):
+            cells = {column: text.format(side=side) for column, text in row.items()}
+            colour = tuple(bytes.fromhex(cells.pop("colour")[1:]))
+            synonyms, parts = (tuple(filter(None, cells.pop(column).split("|"))) for column in ("synonyms", "parts"))
+            yield Structure(**cells, colour=colour, synonyms=synonyms, parts=parts, side=side)
+
+
+STRUCTURES = {structure.name: structure for structure in _read_table()}
+BONES = tuple(name for name, structure in STRUCTURES.items() if structure.tissue == "bone")
+ORGANS = tuple(name for name, structure in STRUCTURES.items() if structure.layer == "organ")
+VERTEBRAE = tuple(name for name in STRUCTURES if name.startswith("vertebrae_"))  # from the head down
+RIBS = tuple(name for name in STRUCTURES if name.startswith("rib_"))

@@ -1,0 +1,1 @@
+"""Meshes, voxel grids and rigid motions. Nothing here knows anatomy."""

@@ -1,0 +1,41 @@
+"""Array types, and row-wise vector arithmetic."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """(..., d), (..., d) -> (...)."""
+    return np.einsum("...d,...d->...", a, b)
+
+
+def length(vectors: Floats) -> Floats:
+    """(..., d) -> (...)."""
+    return np.sqrt(dot(vectors, vectors))
+
+
+def unit(vectors: Floats) -> Floats:
+    """(..., d) scaled to length 1; zero vectors stay zero."""
+    return vectors / np.maximum(length(vectors), 1e-12)[..., None]
+
+
+def sum_by(groups: Ints, values: Floats, count: int) -> Floats:
+    """Add (n, d) values into `count` rows chosen by the (n,) groups."""
+    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
+
+
+def evenly(indices: Ints, count: int) -> Ints:
+    """At most `count` of the indices, spread over all of them.
+
+    The golden-ratio sequence does not fall into step with the rows of a voxel grid, as a fixed stride does.
+    """
+    if len(indices) <= count:
+        return indices
+    jitter = np.arange(count) * 0.6180339887 % 1
+    return indices[((np.arange(count) + jitter) * len(indices) / count).astype(int)]

@@ -1,0 +1,1 @@
+"""Learning the shape space from registered bodies (section 2.5)."""

@@ -1,0 +1,24 @@
+"""A body as the shape space takes it: unposed, in the patch basis, with holes where nothing was observed."""
+
+from dataclasses import dataclass
+
+from bosslib.geometry.arrays import Bools, Floats
+from bosslib.learning.unposing import unposed
+from bosslib.model.body import Body
+from bosslib.model.shape_space import traits_of
+from bosslib.model.template import Template
+
+OBSERVED_SHARE = 0.75  # of a patch's vertices
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    coefficients: Floats  # (4P, 3) mm
+    observed: Bools  # (P,)
+    traits: Floats  # (3,), NaN where unknown
+
+
+def sample_of(template: Template, body: Body) -> Sample:
+    weights = template.patch_weights
+    observed = weights.T @ body.observed >= OBSERVED_SHARE * weights.sum(axis=0)
+    return Sample(template.basis.project(unposed(template, body) - template.mesh.points), observed, traits_of(body.patient))

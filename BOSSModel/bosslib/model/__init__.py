@@ -1,0 +1,1 @@
+"""The articulated body model (Eq. 1 of the BOSS paper)."""

@@ -1,0 +1,85 @@
+"""The kinematic tree that moves skin, bones and organs alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bosslib.geometry.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    rotations: Floats  # (J, 3) rotation vectors in radians: each joint against its parent, about the rest pose's axes
+    translation: Floats  # (3,) mm that the root joint has moved
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """How each segment has moved from the rest pose: `x -> rotations @ (x - rest_joints) + joints`."""
+
+    rotations: Floats  # (J, 3, 3)
+    rest_joints: Floats  # (J, 3) mm
+    joints: Floats  # (J, 3) RAS mm
+
+    @property
+    def offsets(self) -> Floats:
+        """(J, 3) mm: where each segment's motion takes the origin."""
+        return self.joints - np.einsum("jab,jb->ja", self.rotations, self.rest_joints)
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    names: tuple[str, ...]  # (J,), parents before their children; the root is first
+    parents: Ints  # (J,), -1 for the root
+    axes: Floats  # (J, 3, 3): each joint's flexion, abduction and long axis as columns, in the rest pose
+    ranges: Floats  # (J, 3) radians: standard deviation about those axes among people lying down
+
+    def index(self, name: str) -> int:
+        return self.names.index(name)
+
+    @cached_property
+    def lineage(self) -> Bools:
+        """(J, J): whether the column's joint is the row's or one of its ancestors."""
+        lineage = np.eye(len(self.names), dtype=bool)
+        for joint, parent in enumerate(self.parents[1:], 1):
+            lineage[joint] |= lineage[parent]
+        return lineage
+
+    def below(self, *names: str) -> Bools:
+        """(J,) these joints and all that hang from them."""
+        return self.lineage[:, [self.index(name) for name in names]].any(axis=1)
+
+    @cached_property
+    def is_shape(self) -> Bools:
+        """(J,) the ribs and the sternum. Registration turns them, but how they lie is a matter of shape."""
+        return np.array([name.startswith(("rib_", "sternum")) for name in self.names])
+
+    def rest_pose(self) -> Pose:
+        return Pose(np.zeros((len(self.names), 3)), np.zeros(3))
+
+    def world_rotations(self, pose: Pose) -> Floats:
+        """(J, 3, 3) the rotation of each segment from the rest pose."""
+        rotations = Rotation.from_rotvec(pose.rotations).as_matrix()
+        for joint, parent in enumerate(self.parents[1:], 1):
+            rotations[joint] = rotations[parent] @ rotations[joint]
+        return rotations
+
+    def local_rotations(self, world: Floats) -> Floats:
+        """The inverse of `world_rotations`: (J, 3, 3) to (J, 3) rotation vectors."""
+        return Rotation.from_matrix(self.of_parents(world).swapaxes(1, 2) @ world).as_rotvec()
+
+    def of_parents(self, rotations: Floats) -> Floats:
+        """(J, 3, 3) the rotation of each joint's parent; the root's parent is at rest."""
+        return np.concatenate([np.eye(3)[None], rotations[self.parents[1:]]])
+
+    def arms(self, joints: Floats) -> Floats:
+        """(J, ...) from each joint's parent to the joint; the root's arm starts at the origin."""
+        return np.concatenate([joints[:1], joints[1:] - joints[self.parents[1:]]])
+
+    def motion(self, rest_joints: Floats, pose: Pose, shifts: Floats | float = 0.0) -> Motion:
+        """Forward kinematics. The (J, 3) shifts move joints within their parents' frames, in mm."""
+        rotations = self.world_rotations(pose)
+        arms = np.einsum("jab,jb->ja", self.of_parents(rotations), self.arms(rest_joints) + shifts)
+        return Motion(rotations, rest_joints, self.lineage @ arms + pose.translation)

@@ -1,0 +1,75 @@
+"""The template: every structure as a closed mesh, rigged on one skeleton."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bosslib.anatomy.structures import STRUCTURES
+from bosslib.geometry.arrays import Bools, Floats, Ints
+from bosslib.geometry.mesh import Mesh
+from bosslib.model.basis import PatchBasis
+from bosslib.model.skeleton import Pose, Skeleton
+from bosslib.model.skinning import skinning
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """Supine, in RAS mm, with the arms spread. The vertices and faces of a structure are consecutive."""
+
+    mesh: Mesh  # V vertices
+    names: tuple[str, ...]  # (S,) structures
+    vertex_starts: Ints  # (S + 1,)
+    skeleton: Skeleton
+    skin_weights: sparse.csr_array  # (V, J), rows sum to 1
+    joint_regressor: sparse.csr_array  # (J, V): each joint from the vertices of its own bone
+    patch_weights: sparse.csr_array  # (V, P), rows sum to 1
+    struts: Ints  # (E, 2) virtual edges through thin bone, between its two faces
+    often_unlabelled: Bools  # (V,) rib heads and the lower sacrum, which segmenters leave out
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Bodies of templates with different fingerprints do not correspond."""
+        return hashlib.sha256(self.mesh.faces.astype("<i4").tobytes()).hexdigest()[:16]
+
+    @cached_property
+    def basis(self) -> PatchBasis:
+        return PatchBasis.on(self.patch_weights, self.mesh.points)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """(V,) the index of each vertex's structure."""
+        return np.repeat(np.arange(len(self.names)), np.diff(self.vertex_starts))
+
+    @cached_property
+    def _face_starts(self) -> Ints:
+        return np.searchsorted(self.owners[self.mesh.faces[:, 0]], np.arange(len(self.names) + 1))
+
+    def span(self, name: str) -> slice:
+        """Where a structure's vertices lie among all."""
+        index = self.names.index(name)
+        return slice(int(self.vertex_starts[index]), int(self.vertex_starts[index + 1]))
+
+    def within(self, *names: str) -> Bools:
+        """(V,) the vertices of these structures."""
+        return np.isin(self.names, names)[self.owners]
+
+    def layer(self, layer: str) -> Bools:
+        """(V,) the vertices of the `skin`, `bone` or `organ` layer."""
+        return self.within(*(name for name in self.names if STRUCTURES[name].layer == layer))
+
+    def part(self, vertices: Floats, name: str) -> Mesh:
+        """One structure of a body with these (V, 3) vertices."""
+        index, span = self.names.index(name), self.span(name)
+        faces = self.mesh.faces[self._face_starts[index] : self._face_starts[index + 1]]
+        return Mesh(vertices[span], faces - span.start)
+
+    def parts(self, vertices: Floats) -> dict[str, Mesh]:
+        return {name: self.part(vertices, name) for name in self.names}
+
+    def posed(self, rest_vertices: Floats, pose: Pose) -> Floats:
+        """The (V, 3) vertices of a body, moved from the rest pose."""
+        motion = self.skeleton.motion(self.joint_regressor @ rest_vertices, pose)
+        return skinning(self.skin_weights, motion).pose(rest_vertices)

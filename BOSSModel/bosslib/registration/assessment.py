@@ -1,0 +1,54 @@
+"""What a fit rests on: which vertices the scan shows, how far off they are, and each structure's status."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bosslib.geometry.arrays import Bools, Floats, length
+from bosslib.geometry.mesh import Mesh
+from bosslib.registration.matching import Matcher
+from bosslib.registration.targets import Targets
+from bosslib.surfaces.scan import Scan
+
+ON_SURFACE_MM = 2.5
+OBSERVED_SHARE, PARTIAL_SHARE = 0.85, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    observed: Bools  # (V,)
+    residuals: Floats  # (V,) mm, NaN out of view
+    status: dict[str, str]
+    errors_mm: dict[str, float]
+
+
+def assess(scan: Scan, targets: Targets, vertices: Floats) -> Assessment:
+    template, count = targets.template, len(targets.template.names)
+    cloud = targets.model_cloud(np.arange(len(vertices)), vertices, Mesh(vertices, template.mesh.faces).normals)
+    matches = Matcher(targets, stride=1, facing_mm=1.0).match(cloud, ON_SURFACE_MM)
+    distances, rows, there = length(matches.gaps), matches.rows, matches.from_model
+
+    residuals, observed = np.full(len(vertices), np.nan), np.zeros(len(vertices), bool)
+    residuals[rows[there]] = distances[there]
+    observed[rows[there]] = (matches.weights[there] > 0) & (distances[there] < ON_SURFACE_MM)
+
+    counted = ~there | observed[rows] | ~(cloud.loose[rows] | np.array([s.partial for s in targets.surfaces])[cloud.regions[rows]])
+    groups = 2 * template.owners[rows[counted]] + there[counted]
+    sums, counts = (np.bincount(groups, w, 2 * count).reshape(-1, 2) for w in (distances[counted], None))
+    errors = (sums / np.maximum(counts, 1)).sum(axis=1) / np.maximum((counts > 0).sum(axis=1), 1)
+
+    expected = ~template.often_unlabelled
+    sizes = np.bincount(template.owners, expected)
+    shares = np.bincount(template.owners, observed & expected) / sizes
+    in_view = np.bincount(template.owners, (scan.view.depth(vertices) > 0) & expected) / sizes
+    status = {}
+    for index, name in enumerate(template.names):
+        region = targets.region_of_structure[index]
+        if region >= 0 and shares[index] >= PARTIAL_SHARE:
+            status[name] = "observed" if shares[index] >= OBSERVED_SHARE and in_view[index] > 0.98 else "partial"
+        else:
+            status[name] = "absent" if name in scan.sought and in_view[index] > 0.9 else "inferred"
+    shown = [status[name] in ("observed", "partial") for name in template.names]
+    observed &= np.array(shown)[template.owners]
+    measured = {name: float(error) for name, error, is_shown in zip(template.names, errors, shown, strict=True) if is_shown}
+    return Assessment(observed, residuals, status, measured)

@@ -1,0 +1,44 @@
+"""The second free-form stage: every vertex onto the scan's surface, moving much as its neighbours do."""
+
+import numpy as np
+
+from bosslib.geometry.arrays import Floats, dot
+from bosslib.geometry.mesh import Mesh, neighbour_mean
+from bosslib.progress import Progress, silent
+from bosslib.registration.matching import Matcher
+from bosslib.registration.targets import Targets
+
+ROUNDS = ((12, 4.0), (6, 3.0), (3, 2.5), (1.5, 2.0), (0.8, 2.0), (0.5, 2.0))  # smoothness; least robust scale, mm
+SWEEPS = 8
+CHORD_SAG = 0.25  # flat faces lie inside a curved surface by this share of the vertex's height over its neighbours
+FAIRING = 0.1
+
+
+def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> Floats:
+    """From (V, 3) vertices that lie near the scan's surfaces to (V, 3) vertices on them."""
+    template = targets.template
+    active = targets.regions >= 0
+    vertices, mesh = np.flatnonzero(active), Mesh(start, template.mesh.faces).keeping(active)
+    struts = (np.cumsum(active) - 1)[template.struts[active[template.struts[:, 0]]]]
+    edges = mesh.half_edges
+    ring = neighbour_mean(edges, len(vertices))
+    coupled = neighbour_mean(np.concatenate([edges, struts, struts[:, ::-1]]), len(vertices))
+    matcher = Matcher(targets, stride=1, facing_mm=2.5)
+
+    origin, moved = mesh.points, np.zeros(mesh.points.shape, np.float32)
+    for number, (smoothness, scale_mm) in enumerate(ROUNDS):
+        progress(number / len(ROUNDS), "Fitting the detail")
+        cloud = targets.model_cloud(vertices, mesh.points, mesh.normals)
+        weights, pulls = matcher.match(cloud, scale_mm).pulls(len(vertices))
+        bulge = mesh.points - ring @ mesh.points
+        height = dot(bulge, mesh.normals)[:, None] * mesh.normals
+        wanted = moved + pulls + CHORD_SAG * height - FAIRING * (bulge - height)
+        trust = (weights / (weights + smoothness))[:, None].astype(np.float32)
+        drawn = (trust * wanted).astype(np.float32)
+        for _ in range(SWEEPS):
+            moved = drawn + (1 - trust) * (coupled @ moved)
+        mesh = Mesh(origin + moved, mesh.faces)
+
+    result = start.copy()
+    result[vertices] = mesh.points
+    return result

@@ -1,0 +1,82 @@
+"""The two-way data term (Eq. 2, 3 and 10): who matches whom, and how much each match counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, sum_by, unit
+from bosslib.parallel import THREADS
+from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets
+
+NORMAL_GATE = np.cos(np.radians(75))
+DISTANCE_GATE = 4.0  # times the robust scale
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Model to scan first, then scan to model."""
+
+    rows: Ints  # (m,) the model point of each match
+    gaps: Floats  # (m, 3) mm from it to the scan's surface
+    directions: Floats  # (m, 3) unit vectors along which the gaps close
+    weights: Floats  # (m,) 0 to 1; 0 where a gate rejects the match
+    scales: Floats  # (m,) mm, the robust scale of each match's region
+    from_model: Bools  # (m,)
+
+    def pulls(self, count: int) -> tuple[Floats, Floats]:
+        """For `count` model points: the (n,) summed weights and the (n, 3) weighted mean gaps."""
+        weights = np.bincount(self.rows, self.weights, count)
+        return weights, sum_by(self.rows, self.gaps * self.weights[:, None], count) / (weights[:, None] + 1e-9)
+
+
+class Matcher:
+    """Matches every `stride`-th vertex of the model with the scan."""
+
+    def __init__(self, targets: Targets, stride: int, facing_mm: float, scan_stride: int | None = None) -> None:
+        """`facing_mm` is how much farther a match is sought for the sake of a normal that agrees."""
+        self.targets, self.facing_mm = targets, facing_mm
+        self._searched = targets.cloud[:: max(1, stride // 2)]
+        self._tree = self._searched.tree(facing_mm)
+        self._asking = targets.cloud[:: 2 * (scan_stride or stride)]
+        self._model_spacings = targets.spacings * np.sqrt(stride)
+        self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
+
+    def match(self, model: Cloud, least_scale_mm: float, model_stride: int = 1) -> Matches:
+        askers = np.flatnonzero(self.targets.in_view(model))[::model_stride]
+        found, on_scan = self._nearest(self._tree, model[askers])
+        candidates = np.flatnonzero(model.regions >= 0)
+        asked, on_model = self._nearest(model[candidates].tree(self.facing_mm), self._asking)
+        rows = np.concatenate([askers[found], candidates[on_model]])
+        from_model = np.arange(len(rows)) < len(on_scan)
+        ours, there, back = model[rows], self._searched[on_scan], self._asking[asked]
+        theirs = Cloud(*(np.concatenate([getattr(there, f), getattr(back, f)]) for f in Cloud.__dataclass_fields__))
+
+        # Along the surface, a gap within the spacing of the points is only their graininess.
+        offsets, normals = theirs.points - ours.points, unit(ours.normals + theirs.normals)
+        across = dot(offsets, normals)[:, None] * normals
+        along = offsets - across
+        grain = np.where(from_model, self._scan_spacings[ours.regions], self._model_spacings[ours.regions])
+        overhang = np.maximum(0, 1 - grain / (length(along) + 1e-9))
+        gaps = across + overhang[:, None] * along
+        distances = length(gaps)
+
+        passes = dot(ours.normals, theirs.normals) > NORMAL_GATE
+        passes &= ~(from_model & (ours.loose | theirs.loose) & (overhang > 0.2))
+        regions = len(self.targets.names)
+        typical = np.bincount(ours.regions, distances * passes, regions) / (np.bincount(ours.regions, passes, regions) + 1e-9)
+        scales = np.maximum(least_scale_mm, 3 * typical)[ours.regions]
+        weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
+        return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
+
+    def _nearest(self, tree: cKDTree, cloud: Cloud) -> tuple[Bools, Ints]:
+        keys = cloud.keys(self.facing_mm)
+        workers = THREADS if len(keys) > 2000 else 1
+        distances, nearest = tree.query(keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers)
+        found = np.isfinite(distances)
+        return found, nearest[found]
+
+
+def geman_mcclure(scaled_residuals: Floats) -> Floats:
+    """The weight that makes least squares minimise the Geman-McClure loss."""
+    return 1 / (1 + scaled_residuals**2) ** 2

@@ -1,0 +1,92 @@
+"""A scan as the fit sees it: oriented points on its surfaces, and the template vertices that each may match."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from bosslib.anatomy.labels import REGIONS
+from bosslib.geometry.arrays import Bools, Floats, Ints, length, unit
+from bosslib.model.template import Template
+from bosslib.parallel import thread_map
+from bosslib.surfaces.scan import Scan, Surface
+
+POINTS_PER_VERTEX = 2.0
+REGION_GAP_MM = 1e4  # regions are set this far apart, so that one tree searches them all and never mixes them
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Oriented points, each in one region of the scan."""
+
+    points: Floats  # (n, 3) RAS mm
+    normals: Floats  # (n, 3)
+    regions: Ints  # (n,), -1 for a model vertex that the scan has no surface for
+    loose: Bools  # (n,) where one surface may go on although the other ends
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> Cloud:
+        return Cloud(self.points[rows], self.normals[rows], self.regions[rows], self.loose[rows])
+
+    def keys(self, facing_mm: float) -> Floats:
+        """(n, 6) coordinates in which near points lie close together, face the same way and share a region."""
+        keys = np.hstack([self.points, facing_mm * self.normals])
+        keys[:, 0] += REGION_GAP_MM * self.regions
+        return keys
+
+    def tree(self, facing_mm: float) -> cKDTree:
+        return cKDTree(self.keys(facing_mm), leafsize=24, balanced_tree=False, compact_nodes=False)
+
+
+class Targets:
+    """Each structure belongs to at most one region of the scan: the most specific that covers it."""
+
+    def __init__(self, template: Template, scan: Scan) -> None:
+        self.template = template
+        claimed: dict[str, str] = {}
+        for name in sorted(scan.surfaces.keys() & REGIONS.keys(), key=lambda name: (len(REGIONS[name]), name)):
+            claimed = dict.fromkeys(REGIONS[name], name) | claimed
+        self.names = sorted(set(claimed.values()))
+        self.surfaces = [scan.surfaces[name] for name in self.names]
+        self.region_of_structure = np.array([self.names.index(claimed[n]) if n in claimed else -1 for n in template.names])
+        self.regions = self.region_of_structure[template.owners]  # (V,)
+
+        matched = self.regions >= 0
+        areas = np.bincount(self.regions[matched], template.mesh.point_areas[matched])
+        self.spacings = np.sqrt(areas / np.bincount(self.regions[matched]))  # (R,) mm between the template's vertices
+        clouds = thread_map(lambda i: _sampled(self.surfaces[i], i, self.spacings[i]), range(len(self.names)))
+        self.cloud = Cloud(*(np.concatenate([getattr(c, part) for c in clouds]) for part in Cloud.__dataclass_fields__))
+
+    @cached_property
+    def whole(self) -> Bools:
+        """(R,) the regions that the scan shows all of."""
+        return np.array([not surface.partial and surface.cut.mean() < 0.02 for surface in self.surfaces])
+
+    def model_cloud(self, vertices: Ints, points: Floats, normals: Floats) -> Cloud:
+        """The template's (n,) vertices, placed at (n, 3) points."""
+        return Cloud(points, normals, self.regions[vertices], self.template.often_unlabelled[vertices])
+
+    def in_view(self, model: Cloud) -> Bools:
+        """(n,) the model points that the scan has a surface for, and would show."""
+        seen = np.zeros(len(model.points), bool)
+        for view in {surface.view for surface in self.surfaces}:
+            own = np.array([surface.view is view for surface in self.surfaces] + [False])[model.regions]
+            seen[own] = ~view.cuts(model.points[own])
+        return seen
+
+
+def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
+    """Evenly by area, leaving out the cut faces."""
+    mesh, (first, second, third) = surface.mesh, surface.mesh.faces.T
+    reach = np.cumsum(length(mesh.face_vectors))
+    count = max(20, int(POINTS_PER_VERTEX * reach[-1] / spacing_mm**2))
+    along, u, v = (np.arange(count)[:, None] * [0.6180340, 0.7548777, 0.5698403] % 1).T
+    faces = np.searchsorted(reach, (np.arange(count) + along) * reach[-1] / count).clip(max=len(reach) - 1)
+    faces, u, v = (x[~(surface.cut[first[faces]] & surface.cut[second[faces]] & surface.cut[third[faces]])] for x in (faces, u, v))
+    shares = np.column_stack([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v])
+    points, normals = (np.einsum("nk,nkd->nd", shares, values[mesh.faces[faces]]) for values in (mesh.points, mesh.normals))
+    depth = surface.view.depth(points)
+    loose = (depth < 2 * spacing_mm) | surface.partial
+    return Cloud(points, unit(normals), np.full(len(points), region), loose)[depth > 0.5]

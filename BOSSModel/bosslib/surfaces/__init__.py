@@ -1,0 +1,1 @@
+"""From a segmentation to the surfaces that registration takes."""

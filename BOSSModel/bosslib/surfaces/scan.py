@@ -1,0 +1,26 @@
+"""A case's surfaces, named as the model names them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bosslib.anatomy.findings import Finding
+from bosslib.geometry.arrays import Bools
+from bosslib.geometry.mesh import Mesh
+from bosslib.surfaces.field_of_view import FieldOfView
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    mesh: Mesh
+    cut: Bools  # (n,) the points on faces that the scan's limits made, not the anatomy
+    view: FieldOfView
+    partial: bool = False  # the label covers only some of the structure, even within the view
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    surfaces: Mapping[str, Surface]  # by the keys of `anatomy.labels.REGIONS` and `EXTRA_BONES`
+    view: FieldOfView  # of the labels
+    sought: frozenset[str]  # the structures that the segmentation would have labelled, had they been there
+    unused_labels: tuple[str, ...]
+    findings: tuple[Finding, ...]
