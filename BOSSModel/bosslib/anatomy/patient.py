@@ -32,6 +32,10 @@ class Patient:
                 f"{BMI_RANGE[1]:g}, which here is {lightest:.0f} to {heaviest:.0f} kg."
             )
 
+    def __str__(self) -> str:
+        known = self.sex, self.height_cm and f"{self.height_cm:g} cm", self.weight_kg and f"{self.weight_kg:g} kg"
+        return ", ".join(str(text) for text in known if text) or "sex, height and weight unknown"
+
     def completed_by(self, other: Patient) -> Patient:
         """With the other's values where this one has none."""
         return replace(other, **{name: value for name, value in asdict(self).items() if value is not None})

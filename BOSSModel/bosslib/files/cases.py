@@ -71,7 +71,9 @@ def _read_folder(folder: Path, ct_path: Path | None) -> Segmentation:
 def _read_masks(files: list[Path]) -> Segmentation:
     def read(file: Path) -> tuple[Grid, Volume | None]:
         volume = read_volume(file)
-        return volume.grid, (Volume(volume.voxels > 0.5, volume.grid) if volume.voxels.dtype.kind == "f" else volume).cropped()
+        return volume.grid, (
+            Volume(volume.voxels > 0.5, volume.grid) if volume.voxels.dtype.kind == "f" else volume
+        ).cropped()
 
     grids, masks = zip(*thread_map(read, files), strict=True)
     for file, grid in zip(files, grids, strict=True):

@@ -49,12 +49,20 @@ def _read_nifti(path: Path) -> Volume:
     if image.GetNumberOfScalarComponents() > 1 or reader.GetTimeDimension() > 1:
         raise InputError(f"{path} holds several volumes. Save the one that you mean as a 3D image.")
     voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    if header.GetSclSlope() and np.isfinite(header.GetSclSlope()) and (header.GetSclSlope(), header.GetSclInter()) != (1, 0):
+    if (
+        header.GetSclSlope()
+        and np.isfinite(header.GetSclSlope())
+        and (header.GetSclSlope(), header.GetSclInter()) != (1, 0)
+    ):
         voxels = voxels * np.float32(header.GetSclSlope()) + np.float32(header.GetSclInter())
     form = reader.GetSFormMatrix() or reader.GetQFormMatrix()
     if form is None:
-        raise InputError(f"{path} does not say how it is oriented (no sform or qform). Export it again from the original.")
-    return Volume(voxels, Grid.from_ijk(voxels.shape, np.reshape(form.GetData(), (4, 4)) @ np.diag([*image.GetSpacing(), 1])))
+        raise InputError(
+            f"{path} does not say how it is oriented (no sform or qform). Export it again from the original."
+        )
+    return Volume(
+        voxels, Grid.from_ijk(voxels.shape, np.reshape(form.GetData(), (4, 4)) @ np.diag([*image.GetSpacing(), 1]))
+    )
 
 
 def _read_with_itk(path: Path) -> Volume:
@@ -64,7 +72,9 @@ def _read_with_itk(path: Path) -> Volume:
         source = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(path)) if path.is_dir() else str(path)
         image = SimpleITK.ReadImage(source)
     except RuntimeError as error:
-        raise InputError(f"{path} cannot be read as an image. Give NIfTI, NRRD, MetaImage or a DICOM folder.") from error
+        raise InputError(
+            f"{path} cannot be read as an image. Give NIfTI, NRRD, MetaImage or a DICOM folder."
+        ) from error
     if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
         raise InputError(f"{path} is not one 3D volume. Save the one that you mean as a 3D image.")
     ijk_to_lps = affine(np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing(), np.array(image.GetOrigin()))

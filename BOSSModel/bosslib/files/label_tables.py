@@ -33,4 +33,6 @@ def _read_table(path: Path) -> dict[int, str]:
     try:
         return {int(value): str(name) for value, name in json.loads(path.read_bytes()).items()}
     except (ValueError, AttributeError) as error:
-        raise InputError(f'{path} is no label table. Write it as JSON, like {{"1": "spleen", "2": "liver"}}.') from error
+        raise InputError(
+            f'{path} is no label table. Write it as JSON, like {{"1": "spleen", "2": "liver"}}.'
+        ) from error

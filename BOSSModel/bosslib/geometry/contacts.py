@@ -22,6 +22,8 @@ def heights_above(mesh: Mesh, points: Floats, reach_mm: float = np.inf) -> tuple
     heights[near] = dot(votes, dot(offsets, around))
     normals[near] = unit(np.einsum("nk,nkd->nd", votes, around))
     # Far from the surface and askew of its normal, a point is beside a ridge and not under a face.
-    askew = (heights[near] < 0) & (length(offsets[:, 0]) > 2 * np.abs(heights[near]) + 2 * np.sqrt(mesh.point_areas[nearest[near, 0]]))
+    askew = (heights[near] < 0) & (
+        length(offsets[:, 0]) > 2 * np.abs(heights[near]) + 2 * np.sqrt(mesh.point_areas[nearest[near, 0]])
+    )
     heights[np.flatnonzero(near)[askew]] *= -1
     return heights, normals

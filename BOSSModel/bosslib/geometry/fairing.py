@@ -19,7 +19,9 @@ def uncreased(mesh: Mesh, rounds: int = 30) -> Floats:
     points, pairs = mesh.points.copy(), face_pairs(mesh)
     average = neighbour_mean(mesh.half_edges, len(points))
     normals = unit(mesh.face_vectors)
-    pairs = pairs[_near_creases(mesh, pairs[dot(normals[pairs[:, 0]], normals[pairs[:, 1]]) < CREASE_COSINE])[pairs[:, 0]]]
+    pairs = pairs[
+        _near_creases(mesh, pairs[dot(normals[pairs[:, 0]], normals[pairs[:, 1]]) < CREASE_COSINE])[pairs[:, 0]]
+    ]
     for _ in range(rounds):
         first, second = (unit(Mesh(points, mesh.faces[side]).face_vectors) for side in pairs.T)
         creased = np.unique(mesh.faces[pairs[dot(first, second) < CREASE_COSINE]])

@@ -21,13 +21,16 @@ class _Holes:
 
     def __init__(self, observed: Bools) -> None:
         packed = np.ascontiguousarray(np.packbits(observed, axis=0).T)
-        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        _, first, pattern = np.unique(
+            packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+        )
         self.observed = observed[:, first].astype(float)  # (N, patterns)
         order, sizes = np.argsort(pattern, kind="stable"), np.bincount(pattern)
         starts = np.cumsum(sizes) - sizes
         # Patterns of equal size are handled as one batch: (patterns,) numbers and (patterns, size) columns.
         self.batches = [
-            (own := np.flatnonzero(sizes == size), order[starts[own, None] + np.arange(size)]) for size in np.unique(sizes)
+            (own := np.flatnonzero(sizes == size), order[starts[own, None] + np.arange(size)])
+            for size in np.unique(sizes)
         ]
 
     def grams(self, modes: Floats) -> Floats:
@@ -100,7 +103,10 @@ def ppca(
         overall = moments.sum(axis=0) / weights.sum()
         shift = overall[-1, :-1]
         spread = np.linalg.cholesky(overall[:-1, :-1] - np.outer(shift, shift))
-        mean, modes = solution[-1] + shift.astype(data.dtype) @ solution[:-1], spread.T.astype(data.dtype) @ solution[:-1]
+        mean, modes = (
+            solution[-1] + shift.astype(data.dtype) @ solution[:-1],
+            spread.T.astype(data.dtype) @ solution[:-1],
+        )
         fitted = Gaussian(mean, modes, noise or float(np.sqrt(error)))
         if abs(previous - error) < 1e-3 * error:
             break

@@ -21,4 +21,6 @@ class Sample:
 def sample_of(template: Template, body: Body) -> Sample:
     weights = template.patch_weights
     observed = weights.T @ body.observed >= OBSERVED_SHARE * weights.sum(axis=0)
-    return Sample(template.basis.project(unposed(template, body) - template.mesh.points), observed, traits_of(body.patient))
+    return Sample(
+        template.basis.project(unposed(template, body) - template.mesh.points), observed, traits_of(body.patient)
+    )

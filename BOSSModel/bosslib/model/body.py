@@ -19,3 +19,4 @@ class Body:
     errors_mm: dict[str, float]  # two-way mean distance to the scan's surface, for the structures it shows
     patient: Patient
     findings: tuple[Finding, ...] = ()
+    scan: str = ""  # the fingerprint of the scan it was registered to; empty for an estimate

@@ -26,7 +26,9 @@ class Tape:
     def read(self, sites: Floats) -> dict[str, float]:
         """All measures in mm, from the (n, 3) `self.sites @ rest_vertices`."""
         # A taut tape follows the convex hull, whose length is π times its mean width (Cauchy's formula).
-        girths = {name: np.pi * np.ptp(sites[rows] @ ways, axis=0).mean() for name, (rows, ways) in self._girths.items()}
+        girths = {
+            name: np.pi * np.ptp(sites[rows] @ ways, axis=0).mean() for name, (rows, ways) in self._girths.items()
+        }
         return girths | {name: np.ptp(sites[rows] @ way) for name, (rows, way) in self._spans.items()}
 
     def _find_sites(self) -> None:
@@ -53,7 +55,12 @@ class Tape:
         nipple_line = points[of("sternum", -Z)] + 0.25 * (points[of("sternum", Z)] - points[of("sternum", -Z)])
 
         self._girth("head", points[crown] - 75 * Z, Z, trunk)
-        self._girth("neck", joint["vertebrae_C5"], unit(Z + 0.35 * Y), trunk & (np.abs(points[:, 0]) < 85) & (points[:, 2] > joint["vertebrae_T3"][2]))
+        self._girth(
+            "neck",
+            joint["vertebrae_C5"],
+            unit(Z + 0.35 * Y),
+            trunk & (np.abs(points[:, 0]) < 85) & (points[:, 2] > joint["vertebrae_T3"][2]),
+        )
         self._girth("chest", nipple_line, Z, trunk)
         waist = self._girth("waist", points[crest], Z, trunk)
         hips = self._girth("hip", hip - 15 * Z, Z, trunk)
@@ -66,7 +73,12 @@ class Tape:
         self._girth("wrist", elbow + 0.93 * (wrist - elbow), unit(wrist - elbow), arm)
         self._spans |= {"sagittal_diameter": (waist, Y), "waist_breadth": (waist, X), "hip_breadth": (hips, X)}
 
-        heights = {"stature": crown, "crotch_height": crotch, "crest_height": crest, "knee_height": of("patella_left", Y)}
+        heights = {
+            "stature": crown,
+            "crotch_height": crotch,
+            "crest_height": crest,
+            "knee_height": of("patella_left", Y),
+        }
         heights |= {"cervicale_height": of("vertebrae_C7", -Y), "suprasternale_height": of("sternum", Z + Y)}
         for name, vertex in heights.items():
             self._span(name, Z, sole, vertex)
@@ -85,7 +97,10 @@ class Tape:
         return slice(start, start + rows.shape[0])
 
     def _span(self, name: str, way: Floats, start: int, end: int) -> None:
-        self._spans[name] = self._add(sparse.csr_array(([1.0, 1.0], [start, end], [0, 1, 2]), (2, len(self._points)))), way
+        self._spans[name] = (
+            self._add(sparse.csr_array(([1.0, 1.0], [start, end], [0, 1, 2]), (2, len(self._points)))),
+            way,
+        )
 
     def _girth(self, name: str, through: Floats, normal: Floats, among: Bools) -> slice:
         edges = self._template.part(self._points, "skin").half_edges + self._template.span("skin").start

@@ -124,7 +124,9 @@ class _Fit:
             for side, best in zip(SIDES, costs.argmin(axis=0), strict=True):
                 pose = with_angles(self.skeleton, self.articulation.pose, options[best], (side,))
                 self.articulation = replace(self.articulation, pose=pose)
-                self.prior = replace(self.prior, posture=with_angles(self.skeleton, self.prior.posture, options[best], (side,)))
+                self.prior = replace(
+                    self.prior, posture=with_angles(self.skeleton, self.prior.posture, options[best], (side,))
+                )
 
     def _limb_costs(self, articulation: Articulation, root: str) -> list[float]:
         """For each side: summed mm of mismatch, counting bones that are in view but were not found."""

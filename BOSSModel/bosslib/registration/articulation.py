@@ -80,9 +80,7 @@ class SampledModel:
         """(n, 3): the template's, turned with the body."""
         return unit(placed.skinning.turn(self._normals))
 
-    def normal_equations(
-        self, placed: Placed, rows: Ints, directions: Floats, gaps: Floats
-    ) -> tuple[Floats, Floats]:
+    def normal_equations(self, placed: Placed, rows: Ints, directions: Floats, gaps: Floats) -> tuple[Floats, Floats]:
         """JᵀJ and Jᵀr for moving the (m,) sample rows by (m,) gaps along (m, 3) directions, which carry the weights.
 
         A point depends on few segments but on many joints. So the products are taken segment by segment,
@@ -96,7 +94,9 @@ class SampledModel:
         twists = np.hstack([np.cross(carried, directions[row]), directions[row]])
         row, joint = _row_numbers(growing), growing.indices
         from_joint = placed.rest_points[rows[row]] - motion.rest_joints[joint]
-        stretches = np.einsum("nda,nd->na", axes[joint], at_rest[row]) * np.einsum("nda,nd->na", axes[joint], from_joint)
+        stretches = np.einsum("nda,nd->na", axes[joint], at_rest[row]) * np.einsum(
+            "nda,nd->na", axes[joint], from_joint
+        )
         local = sparse.hstack([_blocks(moving, twists), _blocks(growing, stretches)], "csr")
         shape = np.einsum("nd,ndk->nk", at_rest.astype(np.float32), self._modes[rows]).astype(float)
 
@@ -123,7 +123,10 @@ class SampledModel:
 
         own = 3 * joints + count
         return np.block(
-            [[twists.reshape(6 * joints, -1), by_shape.reshape(6 * joints, -1)], [np.zeros((own, 6 * joints)), np.eye(own)]]
+            [
+                [twists.reshape(6 * joints, -1), by_shape.reshape(6 * joints, -1)],
+                [np.zeros((own, 6 * joints)), np.eye(own)],
+            ]
         )
 
 

@@ -32,7 +32,11 @@ def assess(scan: Scan, targets: Targets, vertices: Floats) -> Assessment:
     residuals[rows[there]] = distances[there]
     observed[rows[there]] = (matches.weights[there] > 0) & (distances[there] < ON_SURFACE_MM)
 
-    counted = ~there | observed[rows] | ~(cloud.loose[rows] | np.array([s.partial for s in targets.surfaces])[cloud.regions[rows]])
+    counted = (
+        ~there
+        | observed[rows]
+        | ~(cloud.loose[rows] | np.array([s.partial for s in targets.surfaces])[cloud.regions[rows]])
+    )
     groups = 2 * template.owners[rows[counted]] + there[counted]
     sums, counts = (np.bincount(groups, w, 2 * count).reshape(-1, 2) for w in (distances[counted], None))
     errors = (sums / np.maximum(counts, 1)).sum(axis=1) / np.maximum((counts > 0).sum(axis=1), 1)
@@ -50,5 +54,5 @@ def assess(scan: Scan, targets: Targets, vertices: Floats) -> Assessment:
             status[name] = "absent" if name in scan.sought and in_view[index] > 0.9 else "inferred"
     shown = [status[name] in ("observed", "partial") for name in template.names]
     observed &= np.array(shown)[template.owners]
-    measured = {name: float(error) for name, error, is_shown in zip(template.names, errors, shown, strict=True) if is_shown}
+    measured = {name: float(errors[index]) for index, name in enumerate(template.names) if counts[index].all()}
     return Assessment(observed, residuals, status, measured)

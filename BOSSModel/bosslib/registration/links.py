@@ -42,7 +42,9 @@ def link(template: Template, vertices: Ints) -> Links:
     for (following, leading), (strength, half_mm) in FOLLOWS.items():
         followers = rows[following]
         count = 12 if following == leading else 1
-        distances, nearest = trees[leading].query(points[followers], range(1, count + 1), 0.5, distance_upper_bound=5 * half_mm)
+        distances, nearest = trees[leading].query(
+            points[followers], range(1, count + 1), 0.5, distance_upper_bound=5 * half_mm
+        )
         leaders = rows[leading][nearest.clip(max=len(rows[leading]) - 1)]
         usable = np.isfinite(distances) & (owners[leaders] != owners[followers, None])
         if following == leading:

@@ -64,7 +64,9 @@ class Matcher:
         passes = dot(ours.normals, theirs.normals) > NORMAL_GATE
         passes &= ~(from_model & (ours.loose | theirs.loose) & (overhang > 0.2))
         regions = len(self.targets.names)
-        typical = np.bincount(ours.regions, distances * passes, regions) / (np.bincount(ours.regions, passes, regions) + 1e-9)
+        typical = np.bincount(ours.regions, distances * passes, regions) / (
+            np.bincount(ours.regions, passes, regions) + 1e-9
+        )
         scales = np.maximum(least_scale_mm, 3 * typical)[ours.regions]
         weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
         return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)

@@ -81,7 +81,9 @@ def _organ_shifts(targets: Targets, samples: Ints, points: Floats) -> Floats:
     ours = sum_by(regions, points[own] * areas[:, None], count) / (np.bincount(regions, areas, count)[:, None] + 1e-9)
     shown = np.bincount(targets.cloud.regions, minlength=count)
     theirs = sum_by(targets.cloud.regions, targets.cloud.points, count) / np.maximum(shown, 1)[:, None]
-    comparable = targets.whole & (np.abs(np.log((shown + 1) / (2 * STRIDE * np.bincount(regions, minlength=count) + 1))) < 0.7)
+    comparable = targets.whole & (
+        np.abs(np.log((shown + 1) / (2 * STRIDE * np.bincount(regions, minlength=count) + 1))) < 0.7
+    )
     shifts = np.zeros_like(points)
     shifts[own] = ((theirs - ours) * comparable[:, None])[regions]
     return shifts

@@ -1,10 +1,13 @@
 """The stages of a registration, in order."""
 
 from bosslib.anatomy.patient import Patient
+from bosslib.geometry.arrays import Floats
 from bosslib.geometry.fairing import uncreased
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
+from bosslib.model.skeleton import Pose
+from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.articulated import Freedom, fit_articulated
 from bosslib.registration.articulation import place_all
@@ -35,4 +38,16 @@ def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Prog
         found.errors_mm,
         patient,
         scan.findings,
+        scan.fingerprint,
     )
+
+
+def pose_on_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Pose:
+    """The pose that lays the body expected of this patient over the scan, with its shape kept."""
+    return fit_articulated(model, scan, Targets(model.template, scan), patient, Freedom.POSE, progress).pose
+
+
+def distances_to_scan(template: Template, scan: Scan, vertices: Floats) -> tuple[Floats, dict[str, float]]:
+    """For a body that was not bent onto the scan: each vertex's (V,) residual and each structure's error, in mm."""
+    found = assess(scan, Targets(template, scan), vertices)
+    return found.residuals, found.errors_mm

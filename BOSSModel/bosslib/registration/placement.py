@@ -25,7 +25,10 @@ def place_rigidly(targets: Targets, model: Cloud) -> tuple[Floats, Floats]:
     tree = model.tree(FACING_MM)
     for survivors in (len(rotations), 24, 6):
         for _ in range(5):
-            points, normals = scan.points @ rotations.swapaxes(1, 2) + offsets[:, None], scan.normals @ rotations.swapaxes(1, 2)
+            points, normals = (
+                scan.points @ rotations.swapaxes(1, 2) + offsets[:, None],
+                scan.normals @ rotations.swapaxes(1, 2),
+            )
             moved = Cloud(points.reshape(-1, 3), normals.reshape(-1, 3), np.tile(scan.regions, len(points)), scan.loose)
             found = tree.query(moved.keys(FACING_MM), eps=0.5, workers=THREADS)
             distances, nearest = (values.reshape(len(points), -1) for values in found)

@@ -50,7 +50,9 @@ class Targets:
             claimed = dict.fromkeys(REGIONS[name], name) | claimed
         self.names = sorted(set(claimed.values()))
         self.surfaces = [scan.surfaces[name] for name in self.names]
-        self.region_of_structure = np.array([self.names.index(claimed[n]) if n in claimed else -1 for n in template.names])
+        self.region_of_structure = np.array(
+            [self.names.index(claimed[n]) if n in claimed else -1 for n in template.names]
+        )
         self.regions = self.region_of_structure[template.owners]  # (V,)
 
         matched = self.regions >= 0
@@ -84,9 +86,13 @@ def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
     count = max(20, int(POINTS_PER_VERTEX * reach[-1] / spacing_mm**2))
     along, u, v = (np.arange(count)[:, None] * [0.6180340, 0.7548777, 0.5698403] % 1).T
     faces = np.searchsorted(reach, (np.arange(count) + along) * reach[-1] / count).clip(max=len(reach) - 1)
-    faces, u, v = (x[~(surface.cut[first[faces]] & surface.cut[second[faces]] & surface.cut[third[faces]])] for x in (faces, u, v))
+    faces, u, v = (
+        x[~(surface.cut[first[faces]] & surface.cut[second[faces]] & surface.cut[third[faces]])] for x in (faces, u, v)
+    )
     shares = np.column_stack([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v])
-    points, normals = (np.einsum("nk,nkd->nd", shares, values[mesh.faces[faces]]) for values in (mesh.points, mesh.normals))
+    points, normals = (
+        np.einsum("nk,nkd->nd", shares, values[mesh.faces[faces]]) for values in (mesh.points, mesh.normals)
+    )
     depth = surface.view.depth(points)
     loose = (depth < 2 * spacing_mm) | surface.partial
     return Cloud(points, unit(normals), np.full(len(points), region), loose)[depth > 0.5]

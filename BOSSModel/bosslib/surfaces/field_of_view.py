@@ -80,7 +80,9 @@ def view_of_meshes(meshes: Collection[Mesh]) -> FieldOfView:
     for axis in range(3):
         for end, (sign, outermost) in enumerate(((1, points[:, axis].min()), (-1, points[:, axis].max()))):
             caps = [
-                np.abs(mesh.face_vectors[(np.abs(mesh.points[:, axis] - outermost) < 0.2)[mesh.faces].all(axis=1), axis])
+                np.abs(
+                    mesh.face_vectors[(np.abs(mesh.points[:, axis] - outermost) < 0.2)[mesh.faces].all(axis=1), axis]
+                )
                 for mesh in meshes
             ]
             areas = np.array([cap.sum() for cap in caps])

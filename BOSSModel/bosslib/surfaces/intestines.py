@@ -61,7 +61,9 @@ def _paint(canvas: np.ndarray, box: tuple[slice, ...], mask: np.ndarray) -> None
     """Add a mask whose box may reach beyond the canvas."""
     inside = tuple(slice(*np.clip([s.start, s.stop], 0, size)) for s, size in zip(box, canvas.shape, strict=True))
     if canvas[inside].size:
-        canvas[inside] |= mask[tuple(slice(i.start - s.start, i.stop - s.start) for i, s in zip(inside, box, strict=True))]
+        canvas[inside] |= mask[
+            tuple(slice(i.start - s.start, i.stop - s.start) for i, s in zip(inside, box, strict=True))
+        ]
 
 
 def _points(mask: Volume, step: int) -> Floats:

@@ -1,5 +1,6 @@
 """A case's surfaces, named as the model names them."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,3 +25,10 @@ class Scan:
     sought: frozenset[str]  # the structures that the segmentation would have labelled, had they been there
     unused_labels: tuple[str, ...]
     findings: tuple[Finding, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same labels, however they are stored or placed. A study counts each scan once by it."""
+        sizes = [(name, len(surface.mesh.faces)) for name, surface in sorted(self.surfaces.items()) if name != "skin"]
+        volume = round(sum(self.surfaces[name].mesh.volume_ml for name, _ in sizes[:3]))
+        return hashlib.sha256(repr((sizes or len(self.surfaces["skin"].mesh.faces), volume)).encode()).hexdigest()[:16]

@@ -1,0 +1,95 @@
+"""Each command calls its workflow and sums up the result. The imports wait, so that `boss --help` is instant."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from bosslib.anatomy.findings import Finding
+from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.structures import BONES, ORGANS
+from bosslib.errors import InputError
+from bosslib.progress import Progress
+
+if TYPE_CHECKING:
+    from bosslib.files.cases import CaseFiles
+    from bosslib.model.body import Body
+
+
+def demo(given: Namespace, progress: Progress) -> str:
+    """Run the whole chain on a synthetic scan."""
+    from bosslib.workflows.demo import DemoOptions, demo
+
+    result, folder = demo(DemoOptions(given.output, given.model), progress), given.output
+    return "\n".join(
+        [
+            f"Made a synthetic scan in {folder / 'synthetic-scan'} and its surfaces in {folder / 'surfaces'}.",
+            f"Registered it in {folder / 'registered'}. {_errors(result.registered.body)}",
+            f"Added it to the study {folder / 'study'}.",
+            f"Placed a default patient on it. {_errors(result.estimated.body)}",
+            f"Look at {folder / 'registered' / 'overlay.png'} and {folder / 'default-patient' / 'overlay.png'}.",
+        ]
+    )
+
+
+def surfaces(given: Namespace, progress: Progress) -> str:
+    """Make surface models from a segmentation."""
+    from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
+
+    scan = make_surfaces(SurfacesOptions(_case_files(given), given.output), progress).scan
+    cut = sum(surface.cut.any() for surface in scan.surfaces.values())
+    return f"Wrote {len(scan.surfaces)} surfaces to {given.output}; the scan cuts {cut}.{_listed(scan.findings)}"
+
+
+def register(given: Namespace, progress: Progress) -> str:
+    """Register the template to a segmentation."""
+    from bosslib.workflows.register import RegisterOptions, register
+
+    body = register(RegisterOptions(_case_files(given), given.output, _patient(given), given.model), progress).body
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(body.status.values()).most_common())
+    return f"Wrote {given.output}: {counts}. {_errors(body)}{_listed(body.findings)}"
+
+
+def add(given: Namespace, progress: Progress) -> str:
+    """Add registered cases to a study, and update its model."""
+    from bosslib.workflows.add import AddOptions, add
+
+    result = add(AddOptions(given.results, given.study, given.model), progress)
+    return f"Added {', '.join(result.added)}. Cases in the study: {result.cases}. Its model is {result.model_path}."
+
+
+def estimate(given: Namespace, progress: Progress) -> str:
+    """Estimate a default patient from sex, height and weight, and place it on a scan."""
+    from bosslib.workflows.estimate import EstimateOptions, estimate
+
+    if not given.segmentation and (given.ct or given.labels):
+        raise InputError("The body is placed by a segmentation of the scan. Give it with --on.")
+    on = _case_files(given) if given.segmentation else None
+    body = estimate(EstimateOptions(_patient(given), on, given.output, given.model), progress).body
+    return f"Wrote the default patient ({body.patient}) to {given.output}. {_errors(body)}".strip()
+
+
+def _case_files(given: Namespace) -> CaseFiles:
+    from bosslib.files.cases import CaseFiles
+
+    return CaseFiles(given.segmentation, given.ct, given.labels)
+
+
+def _patient(given: Namespace) -> Patient:
+    return Patient(given.sex, given.height, given.weight)
+
+
+def _errors(body: Body) -> str:
+    layers = {"bones": BONES, "organs": ORGANS, "skin": ("skin",)}
+    errors = {
+        layer: [body.errors_mm[name] for name in names if name in body.errors_mm] for layer, names in layers.items()
+    }
+    means = [f"{layer} {fmean(values):.1f} mm" for layer, values in errors.items() if values]
+    return f"Distance to the scan: {', '.join(means)}." if means else ""
+
+
+def _listed(findings: Sequence[Finding]) -> str:
+    return "".join(f"\n- {finding.message}" for finding in findings)

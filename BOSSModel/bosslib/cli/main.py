@@ -1,0 +1,81 @@
+"""The `boss` command: its arguments, and how it ends."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bosslib import __version__
+from bosslib.cli import commands
+from bosslib.cli.progress_bar import ProgressBar
+from bosslib.errors import InputError
+from bosslib.progress import Progress
+
+SEGMENTATION_HELP = "a label map, a folder of masks or of meshes, or a case folder"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = _parser().parse_args(arguments)
+    try:
+        with ProgressBar(sys.stderr) as progress:
+            summary = given.run(given, progress)
+    except InputError as error:
+        print(f"boss: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"boss: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    print(summary)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="boss", description="A shape model of bones, organs and skin, for CT.")
+    parser.add_argument("--version", action="version", version=__version__)
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(run: Callable[[argparse.Namespace, Progress], str], output: bool = True) -> argparse.ArgumentParser:
+        own = choices.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        own.set_defaults(run=run)
+        own.add_argument("--model", type=Path, metavar="FILE", help="a model.boss, in place of the shipped model")
+        if output:
+            own.add_argument("-o", "--output", type=Path, metavar="OUT", required=True, help="the folder to write")
+        return own
+
+    command(commands.demo)
+
+    surfaces = command(commands.surfaces)
+    surfaces.add_argument("segmentation", type=Path, metavar="SEG", help=SEGMENTATION_HELP)
+    _add_scan_options(surfaces)
+
+    register = command(commands.register)
+    register.add_argument("segmentation", type=Path, metavar="SEG", help=SEGMENTATION_HELP)
+    _add_scan_options(register)
+    _add_patient_options(register)
+
+    add = command(commands.add, output=False)
+    add.add_argument("results", type=Path, nargs="+", metavar="OUT", help="folders that `boss register` wrote")
+    add.add_argument("--study", type=Path, required=True, help="the study's folder, which is made if it is new")
+
+    estimate = command(commands.estimate)
+    _add_patient_options(estimate)
+    estimate.add_argument(
+        "--on", dest="segmentation", type=Path, metavar="SEG", help=f"place it on {SEGMENTATION_HELP}"
+    )
+    _add_scan_options(estimate)
+    return parser
+
+
+def _add_scan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ct", type=Path, help="the CT (an image file or a DICOM folder), for the skin and the overlay"
+    )
+    parser.add_argument("--labels", metavar="NAME_OR_FILE", help="the label table, if SEG does not name its labels")
+
+
+def _add_patient_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sex", type=str.upper, choices=("F", "M"))
+    parser.add_argument("--height", type=float, metavar="CM")
+    parser.add_argument("--weight", type=float, metavar="KG")

@@ -1,0 +1,1 @@
+"""Default patients: whole bodies from a few facts."""

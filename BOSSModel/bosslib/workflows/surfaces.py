@@ -1,0 +1,34 @@
+"""Surface models from a segmentation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bosslib.files.cases import CaseFiles, read_case
+from bosslib.files.results import write_surfaces
+from bosslib.progress import Progress, silent, span
+from bosslib.surfaces.extraction import extract_surfaces
+from bosslib.surfaces.scan import Scan
+from bosslib.surfaces.segmentation import Case
+
+
+@dataclass(frozen=True)
+class SurfacesOptions:
+    case: Case | CaseFiles
+    output: Path | None = None  # the folder to write, if any
+
+
+@dataclass(frozen=True)
+class SurfacesResult:
+    case: Case
+    scan: Scan
+
+
+def make_surfaces(options: SurfacesOptions, progress: Progress = silent) -> SurfacesResult:
+    progress(0.0, "Reading the scan")
+    case = read_case(options.case) if isinstance(options.case, CaseFiles) else options.case
+    scan = extract_surfaces(case, span(progress, 0.4, 0.8))
+    if options.output:
+        progress(0.8, "Writing the surfaces")
+        write_surfaces(options.output, scan, case)
+    progress(1.0, "Made the surfaces")
+    return SurfacesResult(case, scan)
