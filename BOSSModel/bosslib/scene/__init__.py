@@ -1,0 +1,4 @@
+"""Between Slicer's MRML scene and the workflows. Nothing here needs Qt or a window.
+
+Inputs are read in world coordinates, with their parent transforms applied, and outputs are made there.
+"""
