@@ -1,0 +1,57 @@
+"""Starts the harness before any test imports a module, and gives each test an empty scene."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import slicer
+from scipy.spatial.transform import Rotation
+
+from bosslib.geometry.transforms import affine
+
+REPOSITORY = Path(__file__).parents[2]
+sys.path += [str(REPOSITORY / folder) for folder in ("Testing", "BOSSModel", "BOSSRegistration", "BOSSEstimator")]
+
+from SlicerHarness.application import start  # noqa: E402
+
+start()
+
+
+@pytest.fixture(autouse=True)
+def scene():
+    slicer.mrmlScene.Clear()
+    return slicer.mrmlScene
+
+
+@pytest.fixture(autouse=True)
+def dialogs(monkeypatch):
+    """The texts of the error dialogs. One that the test does not take, or an exception in a slot, fails it."""
+    shown = start().dialogs
+    shown.clear()
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: shown.append(repr(error)))
+    yield shown
+    assert not shown
+
+
+@pytest.fixture(scope="session")
+def abdomen(data):
+    return data / "test" / "abdomen-ct-3mm"
+
+
+@pytest.fixture
+def blocks():
+    """A synthetic segmentation node on a tilted grid: a liver block, and a spleen block that the scan's top cuts."""
+    voxels = np.zeros((30, 40, 50), np.uint8)
+    voxels[5:15, 8:20, 10:24] = 1
+    voxels[20:, 22:32, 30:40] = 2
+    ijk_to_ras = affine(Rotation.from_euler("x", 10, degrees=True).as_matrix() * [-2, -2, 3], np.array([40, 10, -200]))
+    volume = slicer.util.addVolumeFromArray(voxels, ijk_to_ras, "Synthetic blocks")
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Synthetic blocks")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    for value, name in enumerate(("liver", "spleen"), 1):
+        node.GetSegmentation().AddEmptySegment(name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray((voxels == value).astype(np.uint8), node, name, volume)
+    node.GetSegmentation().CollapseBinaryLabelmaps(False)
+    return SimpleNamespace(node=node, volume=volume, voxels=voxels, ijk_to_ras=ijk_to_ras)
