@@ -38,7 +38,7 @@ class Meaning:
     part: str = ""  # the part's name in the table of structures, if the label is only a part
 
 
-def _key(name: str) -> tuple[str, ...]:
+def name_key(name: str) -> tuple[str, ...]:
     """The same for `Left Kidney`, `kidney_l` and `Kidney-L`."""
     return tuple(sorted(_SPELLINGS.get(word, word) for word in re.findall(r"[a-z0-9]+", name.lower())))
 
@@ -52,7 +52,7 @@ def _known_names() -> dict[tuple[str, ...], Meaning]:
         meanings |= own
         if structure.side == "left":
             meanings |= {_unsided(label): Meaning(_unsided(name), _unsided(own[label].part)) for label in own}
-    return {_key(name): meaning for name, meaning in meanings.items()}
+    return {name_key(name): meaning for name, meaning in meanings.items()}
 
 
 _KNOWN_NAMES = _known_names()
@@ -60,4 +60,4 @@ _KNOWN_NAMES = _known_names()
 
 def meaning_of(label: str) -> Meaning | None:
     """None for a label that is no part of the model."""
-    return _KNOWN_NAMES.get(_key(label))
+    return _KNOWN_NAMES.get(name_key(label))

@@ -75,7 +75,7 @@ def estimate(given: Namespace, progress: Progress) -> str:
 def _case_files(given: Namespace) -> CaseFiles:
     from bosslib.files.cases import CaseFiles
 
-    return CaseFiles(given.segmentation, given.ct, given.labels)
+    return CaseFiles(given.segmentation, given.ct, given.labels, getattr(given, "landmarks", None))
 
 
 def _patient(given: Namespace) -> Patient:

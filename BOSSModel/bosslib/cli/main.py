@@ -1,6 +1,7 @@
 """The `boss` command: its arguments, and how it ends."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ SEGMENTATION_HELP = "a label map, a folder of masks or of meshes, or a case fold
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # BOSS threads its own work, and the idle threads of BLAS would spin on the same cores. Set before numpy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     given = _parser().parse_args(arguments)
     try:
         with ProgressBar(sys.stderr) as progress:
@@ -53,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     register = command(commands.register)
     register.add_argument("segmentation", type=Path, metavar="SEG", help=SEGMENTATION_HELP)
     _add_scan_options(register)
+    register.add_argument("--landmarks", type=Path, metavar="FILE", help="named points, as .mrk.json or .fcsv")
     _add_patient_options(register)
 
     add = command(commands.add, output=False)

@@ -10,6 +10,7 @@ from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.files.images import is_image, read_volume
 from bosslib.files.label_tables import label_names
+from bosslib.files.markups import read_landmarks
 from bosslib.files.meshes import READERS, read_mesh
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
@@ -39,6 +40,7 @@ def read_case(files: CaseFiles) -> Case:
         segmentation=segmentation,
         ct=read_volume(ct_path) if ct_path else None,
         patient=_read_patient(patient_path) if patient_path else Patient(),
+        landmarks=read_landmarks(files.landmarks) if files.landmarks else {},
     )
 
 

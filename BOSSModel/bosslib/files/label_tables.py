@@ -15,7 +15,7 @@ def label_names(label_map: Path, choice: str | None) -> dict[int, str]:
     """From the user's choice, else from the `labels.json` beside the label map, else from its header."""
     tables = json.loads(BUILT_IN_TABLES.read_text(encoding="utf-8"))
     if choice in tables:
-        return {value: name for value, name in enumerate(tables[choice].split(), 1)}
+        return dict(enumerate(tables[choice].split(), 1))
     if choice and Path(choice).is_file():
         return _read_table(Path(choice))
     remedy = f"Give --labels a JSON file of values and names, or one of {', '.join(tables)}."

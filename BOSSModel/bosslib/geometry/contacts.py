@@ -1,29 +1,56 @@
 """Where closed surfaces cut into each other."""
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import cKDTree
 
-from bosslib.geometry.arrays import Floats, dot, length, unit
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, unit
 from bosslib.geometry.mesh import Mesh
 
 
-def heights_above(mesh: Mesh, points: Floats, reach_mm: float = np.inf) -> tuple[Floats, Floats]:
-    """For (n, 3) points: (n,) signed mm from a closed surface, negative inside, and its (n, 3) normals there.
+def heights_above(mesh: Mesh, points: Floats, reach_mm: float = np.inf) -> tuple[Floats, Floats, Ints]:
+    """How far (n, 3) points lie outside a closed surface.
 
-    Points farther than `reach_mm` from every vertex get NaN. Three vertices vote, since the nearest alone
-    misjudges points beside a sharp ridge.
+    Returns (n,) signed mm (NaN beyond `reach_mm`), the (n, 3) normals there and the (n,) nearest vertices.
+    Three vertices vote, since the nearest alone misjudges points beside a sharp ridge.
     """
     distances, nearest = cKDTree(mesh.points, balanced_tree=False).query(points, 3, distance_upper_bound=reach_mm)
-    heights, normals = np.full(len(points), np.nan), np.zeros((len(points), 3))
+    heights, directions = np.full(len(points), np.nan), np.zeros((len(points), 3))
     near = np.isfinite(distances[:, -1])
     votes = 1 / (distances[near] + 0.1) ** 2
     votes /= votes.sum(axis=1, keepdims=True)
     offsets, around = points[near, None] - mesh.points[nearest[near]], mesh.normals[nearest[near]]
     heights[near] = dot(votes, dot(offsets, around))
-    normals[near] = unit(np.einsum("nk,nkd->nd", votes, around))
-    # Far from the surface and askew of its normal, a point is beside a ridge and not under a face.
-    askew = (heights[near] < 0) & (
-        length(offsets[:, 0]) > 2 * np.abs(heights[near]) + 2 * np.sqrt(mesh.point_areas[nearest[near, 0]])
-    )
-    heights[np.flatnonzero(near)[askew]] *= -1
-    return heights, normals
+    directions[near] = unit(np.einsum("nk,nkd->nd", votes, around))
+    return heights, directions, nearest[:, 0].clip(max=len(mesh.points) - 1)
+
+
+def encloses(mesh: Mesh, points: Floats) -> Bools:
+    """(n,) exactly which (n, 3) points lie within a closed surface, even one that passes through itself.
+
+    A ray along y leaves such a surface more often than it enters.
+    """
+    if not len(points):
+        return np.zeros(0, bool)
+    corners = mesh.points[mesh.faces]
+    centres = (corners[:, 0, ::2] + corners[:, 1, ::2] + corners[:, 2, ::2]) / 3
+    radii = length(corners[..., ::2] - centres[:, None]).max(axis=1)
+    tree, windings = cKDTree(points[:, ::2]), np.zeros(len(points))
+    for faces in np.array_split(np.argsort(radii), [len(radii) // 2, len(radii) * 97 // 100]):  # alike in size
+        pairs = tree.sparse_distance_matrix(cKDTree(centres[faces]), radii[faces].max(), output_type="ndarray")
+        pairs = pairs[pairs["v"] <= radii[faces[pairs["j"]]]]
+        x, y, z = (corners[faces[pairs["j"]]] - points[pairs["i"], None]).T
+        shares = z[[1, 2, 0]] * x[[2, 0, 1]] - x[[1, 2, 0]] * z[[2, 0, 1]]  # barycentric, times the facing
+        facing = (shares > 0).all(axis=0) * 1.0 - (shares < 0).all(axis=0)
+        windings += np.bincount(pairs["i"], facing * (facing * (shares * y).sum(axis=0) > 0), len(points))
+    return windings > 0.5
+
+
+def spread(average: sparse.csr_array, pushes: Floats, steps: int) -> Floats:
+    """(n, 3) pushes on some vertices, carried to their neighbours so that they leave a dent and no spike."""
+    pushed, result = length(pushes) > 0, pushes
+    for _ in range(steps):
+        result = average @ result
+        stronger = pushed & (dot(result, pushes) < dot(pushes, pushes))
+        result[stronger] = pushes[stronger]
+    return result

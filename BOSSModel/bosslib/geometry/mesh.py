@@ -63,6 +63,7 @@ class Mesh:
         leaving = graph(self.half_edges, len(self.points))
         return abs(leaving - leaving.T).sum(axis=1) > 0
 
+    @cached_property
     def pieces(self) -> Ints:
         """(n,) the number of the connected piece that each point lies in."""
         spokes = np.concatenate([self.faces[:, :2], self.faces[:, 1:]])

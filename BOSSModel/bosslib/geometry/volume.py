@@ -52,6 +52,10 @@ class Grid:
         """The grid that starts at an index of this one, which may lie outside it."""
         return Grid(tuple(map(int, shape)), self.index_to_ras @ affine(np.eye(3) * step, corner.astype(float)))
 
+    def axial(self) -> Grid:
+        """The grid of `Volume.axial`."""
+        return Volume(np.broadcast_to(False, self.shape), self).axial().grid
+
     def same_as(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(self.index_to_ras, other.index_to_ras, atol=1e-2)
 

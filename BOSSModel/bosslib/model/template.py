@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.geometry.arrays import Bools, Floats, Ints
-from bosslib.geometry.mesh import Mesh
+from bosslib.geometry.mesh import Mesh, neighbour_mean
 from bosslib.model.basis import PatchBasis
 from bosslib.model.skeleton import Pose, Skeleton
 from bosslib.model.skinning import skinning
@@ -37,6 +37,11 @@ class Template:
     @cached_property
     def basis(self) -> PatchBasis:
         return PatchBasis.on(self.patch_weights, self.mesh.points)
+
+    @cached_property
+    def ring(self) -> sparse.csr_array:
+        """(V, V): averages over each vertex's neighbours."""
+        return neighbour_mean(self.mesh.half_edges, len(self.mesh.points))
 
     @cached_property
     def owners(self) -> Ints:

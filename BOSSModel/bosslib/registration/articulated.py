@@ -4,14 +4,13 @@ from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import SIDES
-from bosslib.geometry.arrays import Bools, Floats, length
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length
 from bosslib.model.body_model import BodyModel
-from bosslib.model.postures import ARMS, LEGS, posture, with_angles
+from bosslib.model.postures import posture
 from bosslib.model.skeleton import Pose
 from bosslib.progress import Progress, silent
 from bosslib.registration.articulation import Articulation, Placed, SampledModel
@@ -19,11 +18,15 @@ from bosslib.registration.matching import Matcher
 from bosslib.registration.placement import place_rigidly
 from bosslib.registration.priors import Prior
 from bosslib.registration.targets import Cloud, Targets
-from bosslib.surfaces.scan import Scan
 
 SAMPLES = 12000  # model points that the scan's points may match
-MATCHES = 4000  # in each direction
-LAYER_NOISE_MM = {"bone": 2.0, "organ": 7.0, "skin": 5.0}  # what the model cannot be expected to follow
+VERTICES_PER_MEASUREMENT = 60  # neighbouring vertices err alike
+LANDMARK_NOISE_MM = 2.0
+MATCHES = 2500  # in each direction
+FEWEST_MEASUREMENTS = 8  # that a structure counts as, so that a chin at the edge of the scan still turns the head
+LAYER_NOISE_MM = {"bone": 2.0, "organ": 12.0, "skin": 6.0}  # what the model cannot be expected to follow
+MISS_MM = 25.0  # the most that one point counts against a posture
+UNSEEN_COST_MM = 6.0  # of a limb that is out of view: about that of one that fits
 
 
 class Freedom(Enum):
@@ -32,40 +35,42 @@ class Freedom(Enum):
     SEGMENTS = auto()  # each segment's shift and scale as well, and the turn of ribs and sternum
 
 
-def fit_articulated(
-    model: BodyModel, scan: Scan, targets: Targets, patient: Patient, freedom: Freedom, progress: Progress = silent
-) -> Articulation:
-    """With `Freedom.POSE`, the shape is the one expected of the patient."""
-    fit = _Fit(model, scan, targets, patient)
-    progress(0.0, "Placing the body")
-    fit.place()
-    progress(0.2, "Fitting the pose")
-    coarse = Freedom.POSE if freedom is Freedom.POSE else Freedom.POSE_AND_SHAPE
-    fit.refine(coarse, (30, 20, 15, 10), limbs=False)
-    fit.choose_limbs()
-    progress(0.5, "Fitting the pose")
-    fit.refine(coarse, (15, 10, 10))
-    fit.refine(freedom, (10, 8, 6, 5, 4, 3, 3, 3))
-    return fit.articulation
+class ArticulatedFit:
+    """Holds the current `articulation`. With `Freedom.POSE`, its shape stays the one expected of the patient."""
 
+    def __init__(self, model: BodyModel, targets: Targets, patient: Patient, shifts: Floats | None = None) -> None:
+        """The (J, 3) shifts, in mm, are where an unusual spine is expected to have its joints."""
+        self.model, self.skeleton = model, model.template.skeleton
+        lying = posture(self.skeleton)
+        shifts = np.zeros_like(lying.rotations) if shifts is None else shifts
+        self.prior = Prior(self.skeleton, lying, shifts, *model.space.given(patient))
+        self.articulation = Articulation(lying, self.prior.shape, shifts, np.zeros_like(shifts))
+        self.aim_at(targets)
 
-class _Fit:
-    def __init__(self, model: BodyModel, scan: Scan, targets: Targets, patient: Patient) -> None:
-        template = model.template
-        self.skeleton, self.targets, self.scan = template.skeleton, targets, scan
-        self.prior = Prior(self.skeleton, posture(self.skeleton), *model.space.given(patient))
-        self.articulation = Articulation.of(self.prior.posture, self.prior.shape)
-
-        wanted = np.flatnonzero((targets.regions >= 0) | template.within(*scan.sought))
-        stride = max(2, int(np.ceil(np.count_nonzero(targets.regions >= 0) / SAMPLES)))
-        self.sampled = SampledModel(model, wanted[::stride])
+    def aim_at(self, targets: Targets) -> None:
+        template, self.targets = self.model.template, targets
+        stride = max(4, int(np.ceil(np.count_nonzero(targets.regions >= 0) / SAMPLES)))
+        sought = template.within(*targets.scan.sought)
+        vertices = np.concatenate(
+            [targets.landmarks.vertices, np.flatnonzero((targets.regions >= 0) | sought)[::stride]]
+        )
+        self.sampled = SampledModel(self.model, vertices)
         self.thinning = int(np.clip(len(targets.cloud.points) / 2 / stride / MATCHES, 1, None).round())
         self.matcher = Matcher(targets, stride, facing_mm=8.0, scan_stride=stride * self.thinning)
-        vertices = self.sampled.vertices
         self.noise = sum(mm * template.layer(layer)[vertices] for layer, mm in LAYER_NOISE_MM.items())
-        self.share = stride * self.thinning / 24  # every 24th vertex counts as an independent measurement
-        self.joint_weights = template.skin_weights[vertices]
-        self.sought = template.within(*scan.sought)[vertices]
+        self.share = stride * self.thinning / VERTICES_PER_MEASUREMENT
+        self.joint_weights, self.sought = template.skin_weights[vertices], sought[vertices]
+
+    def run(self, freedom: Freedom, progress: Progress = silent) -> None:
+        progress(0.0, "Placing the body")
+        self.place()
+        progress(0.2, "Fitting the pose")
+        coarse = Freedom.POSE if freedom is Freedom.POSE else Freedom.POSE_AND_SHAPE
+        self.refine(coarse, (30, 20, 15, 10), limbs=False)
+        self.choose_limbs()
+        progress(0.5, "Fitting the pose")
+        self.refine(coarse, (15, 10, 10))
+        self.refine(freedom, (10, 8, 6, 5, 4, 3, 3, 3))
 
     def cloud(self, articulation: Articulation) -> tuple[Placed, Cloud]:
         placed = self.sampled.place(articulation)
@@ -91,15 +96,32 @@ class _Fit:
             matches = self.matcher.match(cloud, scale_mm, self.thinning)
             used = (matches.weights > 0) & counted[matches.rows]
             rows, directions = matches.rows[used], matches.directions[used]
-            noise = np.maximum(self.noise[rows], matches.scales[used] / 3)
-            roots = np.sqrt(matches.weights[used] * self.share / 2) / noise
-            gaps = np.einsum("nd,nd->n", matches.gaps[used], directions)
-            products, pull = self.sampled.normal_equations(placed, rows, directions * roots[:, None], gaps * roots)
+            noise = np.maximum(self.noise[rows], matches.scales[used] / (4 if freedom is Freedom.SEGMENTS else 2))
+            noise = np.minimum(noise, 5 * self.noise[rows])
+            regions = cloud.regions[rows]
+            roots = (
+                np.sqrt(
+                    matches.weights[used]
+                    * np.maximum(self.share / 2, FEWEST_MEASUREMENTS / np.bincount(regions)[regions])
+                )
+                / noise
+            )
+            gaps = dot(matches.gaps[used], directions) * roots
+            terms = zip((rows, directions * roots[:, None], gaps), self._landmark_terms(placed), strict=True)
+            rows, directions, gaps = map(np.concatenate, terms)
+            products, pull = self.sampled.normal_equations(placed, rows, directions, gaps, free)
             precision, prior_pull = self.prior.normal_equations(self.articulation)
-            system = (products + precision + np.diag(self._damping(len(free))))[np.ix_(free, free)]
+            system = products + precision[np.ix_(free, free)] + np.diag(self._damping(len(free))[free])
             step = np.zeros(len(free))
-            step[free] = cho_solve(cho_factor(system, check_finite=False), (pull + prior_pull)[free])
+            step[free] = np.linalg.solve(system, pull + prior_pull[free])
             self.articulation = self.articulation.stepped(step)
+
+    def _landmark_terms(self, placed: Placed) -> tuple[Ints, Floats, Floats]:
+        """Rows, weighted directions and weighted gaps: three for each landmark vertex, which are the first samples."""
+        landmarks, count = self.targets.landmarks, len(self.targets.landmarks.vertices)
+        gaps = landmarks.gaps(placed.points[:count])
+        roots = np.sqrt(landmarks.shares / np.maximum(1, length(gaps) / 10)) / LANDMARK_NOISE_MM  # L1 when far off
+        return np.arange(count).repeat(3), np.kron(roots[:, None], np.eye(3)), (gaps * roots[:, None]).ravel()
 
     def _damping(self, count: int) -> Floats:
         """Enough to hold the root where a tube or a ball leaves it free."""
@@ -114,27 +136,48 @@ class _Fit:
         return np.concatenate([joints.ravel(), np.full(len(self.prior.shape), freedom is not Freedom.POSE)])
 
     def choose_limbs(self) -> None:
-        """Give each limb the posture that explains the scan best; the first listed wins when nothing tells."""
-        for postures, root in ((ARMS, "clavicula"), (LEGS, "femur")):
-            joints = {name: (0.0, 0.0, 0.0) for angles in postures.values() for name in angles}
-            options = [joints | angles for angles in postures.values()]
-            poses = [with_angles(self.skeleton, self.articulation.pose, angles) for angles in options]
-            costs = np.array([self._limb_costs(replace(self.articulation, pose=pose), root) for pose in poses])
-            costs[0] -= 3 * 10.0
-            for side, best in zip(SIDES, costs.argmin(axis=0), strict=True):
-                pose = with_angles(self.skeleton, self.articulation.pose, options[best], (side,))
-                self.articulation = replace(self.articulation, pose=pose)
-                self.prior = replace(
-                    self.prior, posture=with_angles(self.skeleton, self.prior.posture, options[best], (side,))
-                )
+        """Try each way of holding the arms and legs, and keep for each limb the one that fits the scan best."""
+        start, prior, skeleton = self.articulation, self.prior, self.skeleton
+        legs_in_view = np.isfinite(self._limb_costs("tibia")).any()
+        trials = (
+            [("down", "straight"), ("up", "spread"), ("down", "bent")]
+            if legs_in_view
+            else [("down", "straight"), ("up", "straight")]
+        )
+        limbs = {root: [skeleton.below(f"{root}_{side}") for side in SIDES] for root in ("clavicula", "femur")}
+        outcomes, costs = [], []
+        for arms, legs in trials:
+            tried = posture(skeleton, arms, legs)
+            changed = (tried.rotations != prior.posture.rotations).any(axis=1)[:, None]
+            pose = replace(start.pose, rotations=np.where(changed, tried.rotations, start.pose.rotations))
+            self.articulation, self.prior = replace(start, pose=pose), replace(prior, posture=tried)
+            self.refine(Freedom.POSE, (25, 20, 15))
+            outcomes.append((self.articulation.pose.rotations, tried.rotations))
+            costs.append([self._limb_costs(root) for root in ("clavicula", "humerus", "femur")])
 
-    def _limb_costs(self, articulation: Articulation, root: str) -> list[float]:
-        """For each side: summed mm of mismatch, counting bones that are in view but were not found."""
-        placed, cloud = self.cloud(articulation)
-        matches = self.matcher.match(cloud, 10.0)
-        misses = np.minimum(length(matches.gaps), 30.0) * np.where(matches.from_model, 1, self.thinning)
-        costs = np.bincount(matches.rows, misses, len(cloud.points))
-        unseen = self.sought & (cloud.regions < 0) & (self.scan.view.depth(cloud.points) > 10)
-        costs += 30.0 * unseen * self.on(f"{root}_left", f"{root}_right")
-        left = placed.rest_points[:, 0] < 0
-        return [costs[left].sum(), costs[~left].sum()]
+        # A trunk scanned with no arm in sight was scanned with the arms up.
+        unlikely = np.array([(arms == "up") != self._arms_would_show() for arms, _ in trials])[:, None]
+        girdle, arm, leg = np.moveaxis(costs, 1, 0)
+        arm = np.nan_to_num(girdle) + np.nan_to_num(arm, nan=UNSEEN_COST_MM) + 0.1 * unlikely
+        leg = np.nan_to_num(leg, nan=UNSEEN_COST_MM) + [[legs != "straight"] for _, legs in trials]
+        totals = np.stack([arm, leg], axis=1)
+        chosen = np.array([start.pose.rotations, prior.posture.rotations])
+        for joints, best in zip(np.concatenate(list(limbs.values())), totals.argmin(axis=0).ravel(), strict=True):
+            chosen[:, joints] = np.array(outcomes[best])[:, joints]
+        self.articulation = replace(start, pose=replace(start.pose, rotations=chosen[0]))
+        self.prior = replace(prior, posture=replace(prior.posture, rotations=chosen[1]))
+
+    def _arms_would_show(self) -> bool:
+        return "skin" in self.targets.names or "humerus_left" in self.targets.scan.sought
+
+    def _limb_costs(self, root: str) -> Floats:
+        """For each side, the mean mm of mismatch; a bone in view that was not found counts too. NaN if out of view."""
+        placed, cloud = self.cloud(self.articulation)
+        matches, on_limb = self.matcher.match(cloud, 10.0), self.on(f"{root}_left", f"{root}_right")
+        shares = np.where(matches.from_model, 1, self.thinning)
+        misses = np.where(matches.weights > 0, np.minimum(length(matches.gaps), MISS_MM), MISS_MM)
+        unseen = self.sought & (cloud.regions < 0) & (self.targets.scan.view.depth(cloud.points) > 10)
+        counts = (np.bincount(matches.rows, shares, len(on_limb)) + unseen) * on_limb
+        sums = (np.bincount(matches.rows, shares * misses, len(on_limb)) + MISS_MM * unseen) * on_limb
+        sides = placed.rest_points[:, 0] < 0, placed.rest_points[:, 0] > 0
+        return np.array([sums[side].sum() / counts[side].sum() if counts[side].sum() > 5 else np.nan for side in sides])

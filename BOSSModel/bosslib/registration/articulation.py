@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.transform import Rotation
 
-from bosslib.geometry.arrays import Floats, Ints, dot, unit
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, unit
 from bosslib.model.body_model import BodyModel
 from bosslib.model.skeleton import Motion, Pose, Skeleton
 from bosslib.model.skinning import Skinning, skinning
@@ -80,8 +80,10 @@ class SampledModel:
         """(n, 3): the template's, turned with the body."""
         return unit(placed.skinning.turn(self._normals))
 
-    def normal_equations(self, placed: Placed, rows: Ints, directions: Floats, gaps: Floats) -> tuple[Floats, Floats]:
-        """JᵀJ and Jᵀr for moving the (m,) sample rows by (m,) gaps along (m, 3) directions, which carry the weights.
+    def normal_equations(
+        self, placed: Placed, rows: Ints, directions: Floats, gaps: Floats, free: Bools
+    ) -> tuple[Floats, Floats]:
+        """JᵀJ and Jᵀr of the free parameters, for moving (m,) sample rows by (m,) gaps along (m, 3) weighted directions.
 
         A point depends on few segments but on many joints. So the products are taken segment by segment,
         where they are sparse, and only then carried up the tree.
@@ -102,8 +104,11 @@ class SampledModel:
 
         mixed = local.T @ shape
         products = np.block([[(local.T @ local).toarray(), mixed], [mixed.T, shape.T @ shape]])
-        chain = self._chain(motion)
-        return chain.T @ products @ chain, chain.T @ np.concatenate([local.T @ gaps, shape.T @ gaps])
+        felt = products.diagonal() > 0
+        chain = self._chain(motion)[np.ix_(felt, free)]
+        return chain.T @ products[np.ix_(felt, felt)] @ chain, chain.T @ np.concatenate(
+            [local.T @ gaps, shape.T @ gaps]
+        )[felt]
 
     def _chain(self, motion: Motion) -> Floats:
         """From the parameters to each segment's twist about the origin (6J), its scale (3J), and the shape (K)."""

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bosslib.anatomy.findings import Finding
 from bosslib.geometry.arrays import Bools, Floats, length
 from bosslib.geometry.mesh import Mesh
 from bosslib.registration.matching import Matcher
 from bosslib.registration.targets import Targets
-from bosslib.surfaces.scan import Scan
 
 ON_SURFACE_MM = 2.5
+POOR_FIT_MM = 2.0
 OBSERVED_SHARE, PARTIAL_SHARE = 0.85, 0.02
 
 
@@ -20,9 +21,12 @@ class Assessment:
     residuals: Floats  # (V,) mm, NaN out of view
     status: dict[str, str]
     errors_mm: dict[str, float]
+    findings: list[Finding]
 
 
-def assess(scan: Scan, targets: Targets, vertices: Floats) -> Assessment:
+def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = ()) -> Assessment:
+    """For (V, 3) vertices. The missing structures are already known to be absent."""
+    scan = targets.scan
     template, count = targets.template, len(targets.template.names)
     cloud = targets.model_cloud(np.arange(len(vertices)), vertices, Mesh(vertices, template.mesh.faces).normals)
     matches = Matcher(targets, stride=1, facing_mm=1.0).match(cloud, ON_SURFACE_MM)
@@ -45,14 +49,30 @@ def assess(scan: Scan, targets: Targets, vertices: Floats) -> Assessment:
     sizes = np.bincount(template.owners, expected)
     shares = np.bincount(template.owners, observed & expected) / sizes
     in_view = np.bincount(template.owners, (scan.view.depth(vertices) > 0) & expected) / sizes
+    well_in_view = np.bincount(template.owners, (scan.view.depth(vertices) > 5) & expected) / sizes
     status = {}
     for index, name in enumerate(template.names):
         region = targets.region_of_structure[index]
         if region >= 0 and shares[index] >= PARTIAL_SHARE:
             status[name] = "observed" if shares[index] >= OBSERVED_SHARE and in_view[index] > 0.98 else "partial"
         else:
-            status[name] = "absent" if name in scan.sought and in_view[index] > 0.9 else "inferred"
+            status[name] = (
+                "absent" if name in missing or (name in scan.sought and well_in_view[index] > 0.9) else "inferred"
+            )
     shown = [status[name] in ("observed", "partial") for name in template.names]
     observed &= np.array(shown)[template.owners]
     measured = {name: float(errors[index]) for index, name in enumerate(template.names) if counts[index].all()}
-    return Assessment(observed, residuals, status, measured)
+    findings = [
+        Finding("absent", (name,), f"{name} should be in view and has no label: it is missing, or was missed.")
+        for name in template.names
+        if status[name] == "absent" and name not in missing
+    ] + [
+        Finding(
+            "poor_fit",
+            (name,),
+            f"{name} lies {error:.1f} mm from its label, whose shape is unlike it. Check the label.",
+        )
+        for name, error in measured.items()
+        if error > POOR_FIT_MM
+    ]
+    return Assessment(observed, residuals, status, measured, findings)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bosslib.geometry.arrays import Floats, dot
+from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.geometry.mesh import Mesh, neighbour_mean
 from bosslib.progress import Progress, silent
 from bosslib.registration.matching import Matcher
@@ -12,10 +12,11 @@ ROUNDS = ((12, 4.0), (6, 3.0), (3, 2.5), (1.5, 2.0), (0.8, 2.0), (0.5, 2.0))  # 
 SWEEPS = 8
 CHORD_SAG = 0.25  # flat faces lie inside a curved surface by this share of the vertex's height over its neighbours
 FAIRING = 0.1
+ARRIVED_MM = 0.8
 
 
-def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> Floats:
-    """From (V, 3) vertices that lie near the scan's surfaces to (V, 3) vertices on them."""
+def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> tuple[Floats, Bools]:
+    """From (V, 3) vertices near the scan's surfaces to (V, 3) vertices on them, and (V,) which got there."""
     template = targets.template
     active = targets.regions >= 0
     vertices, mesh = np.flatnonzero(active), Mesh(start, template.mesh.faces).keeping(active)
@@ -39,6 +40,6 @@ def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> 
             moved = drawn + (1 - trust) * (coupled @ moved)
         mesh = Mesh(origin + moved, mesh.faces)
 
-    result = start.copy()
-    result[vertices] = mesh.points
-    return result
+    result, arrived = start.copy(), np.zeros(len(start), bool)
+    result[vertices], arrived[vertices] = mesh.points, (weights > 0.5) & (length(pulls) < ARRIVED_MM)
+    return result, arrived

@@ -10,6 +10,7 @@ from bosslib.parallel import THREADS
 from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets
 
 NORMAL_GATE = np.cos(np.radians(75))
+NOT_IN_LABEL_MM = 35.0  # a structure this far from a label that it shares may not be in it at all
 DISTANCE_GATE = 4.0  # times the robust scale
 
 
@@ -36,9 +37,9 @@ class Matcher:
     def __init__(self, targets: Targets, stride: int, facing_mm: float, scan_stride: int | None = None) -> None:
         """`facing_mm` is how much farther a match is sought for the sake of a normal that agrees."""
         self.targets, self.facing_mm = targets, facing_mm
-        self._searched = targets.cloud[:: max(1, stride // 2)]
+        self._searched = targets.cloud.every(max(1, stride // 2))
         self._tree = self._searched.tree(facing_mm)
-        self._asking = targets.cloud[:: 2 * (scan_stride or stride)]
+        self._asking = targets.cloud.every(2 * (scan_stride or stride))
         self._model_spacings = targets.spacings * np.sqrt(stride)
         self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
 
@@ -49,8 +50,7 @@ class Matcher:
         asked, on_model = self._nearest(model[candidates].tree(self.facing_mm), self._asking)
         rows = np.concatenate([askers[found], candidates[on_model]])
         from_model = np.arange(len(rows)) < len(on_scan)
-        ours, there, back = model[rows], self._searched[on_scan], self._asking[asked]
-        theirs = Cloud(*(np.concatenate([getattr(there, f), getattr(back, f)]) for f in Cloud.__dataclass_fields__))
+        ours, theirs = model[rows], Cloud.joined([self._searched[on_scan], self._asking[asked]])
 
         # Along the surface, a gap within the spacing of the points is only their graininess.
         offsets, normals = theirs.points - ours.points, unit(ours.normals + theirs.normals)
@@ -61,13 +61,14 @@ class Matcher:
         gaps = across + overhang[:, None] * along
         distances = length(gaps)
 
-        passes = dot(ours.normals, theirs.normals) > NORMAL_GATE
-        passes &= ~(from_model & (ours.loose | theirs.loose) & (overhang > 0.2))
         regions = len(self.targets.names)
-        typical = np.bincount(ours.regions, distances * passes, regions) / (
-            np.bincount(ours.regions, passes, regions) + 1e-9
-        )
-        scales = np.maximum(least_scale_mm, 3 * typical)[ours.regions]
+        excused = from_model & (ours.loose | theirs.loose) & (overhang > 0.2)
+        excused |= from_model & self.targets.shared[ours.regions] & (distances > NOT_IN_LABEL_MM)
+        # A label that reaches well beyond the model is still this structure, whichever way it faces there.
+        beyond = ~from_model & (distances > 2 * grain) & (dot(offsets, ours.normals) > -0.3 * distances)
+        passes = ((dot(ours.normals, theirs.normals) > NORMAL_GATE) | (beyond & ~theirs.loose)) & ~excused
+        squares, counts = (np.bincount(ours.regions, values * passes, regions) for values in (distances**2, 1))
+        scales = np.maximum(least_scale_mm * self.targets.leeway, 3 * np.sqrt(squares / (counts + 1e-9)))[ours.regions]
         weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
         return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
 

@@ -21,6 +21,8 @@ LEVELS = ((400, 0.06, 10, 5), (60, 0.03, 8, 4), (10, 0.015, 5, 4), (2, 0.008, 4,
 """Smoothness, rigidity, the least robust scale in mm, and rounds."""
 FULL_WEIGHT = 2.0  # of a vertex that is matched in both directions
 ANCHOR = 0.002  # holds what nothing else moves where the articulated fit put it
+GLIMPSE = 0.05  # a bone of which the scan shows less moves as a whole
+LANDMARK_WEIGHT = 10.0
 MOMENTUM = 0.4
 
 
@@ -31,6 +33,9 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
     samples = np.arange(0, len(start), STRIDE)
     basis, links, matcher = whole.subset(samples), link(template, samples), Matcher(targets, STRIDE, facing_mm=5.0)
     start_normals = Mesh(start, template.mesh.faces).normals[samples]
+    landmarks = targets.landmarks
+    marked, trust = whole.subset(landmarks.vertices), LANDMARK_WEIGHT * landmarks.shares
+    owners = template.owners[samples]
     mass = basis.weights.sum(axis=0)
     is_gradient = np.tile([0.0, 1, 1, 1], len(mass))
     is_bone = basis.weights.T @ template.layer("bone")[samples] > mass / 2
@@ -59,15 +64,18 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
                 held = following.sum(axis=1) + anchors
                 # Bone that the scan does not show keeps its shape while it follows.
                 unseen = is_bone * (1 - basis.weights.T @ seen / mass).clip(0) ** 2
+                glimpsed = (np.bincount(owners, seen) < GLIMPSE * np.bincount(owners))[owners]
+                unseen = np.maximum(unseen, 4 * is_bone * (basis.weights.T @ glimpsed / mass))
                 bending = basis.bending(np.maximum(smoothness, 30 * (basis.weights @ unseen)))
                 rigid = (np.maximum(rigidity, 0.1 * unseen) * mass).repeat(4) * is_gradient
-                solver = factorised(basis.gram(data + held) + bending + sparse.diags_array(rigid))
+                solver = factorised(basis.gram(data + held) + marked.gram(trust) + bending + sparse.diags_array(rigid))
             moved = cloud.points - basis.points
             forces = np.minimum(weights, np.where(seen, 2 * FULL_WEIGHT, 0.0))[:, None] * pulls
             forces += following @ moved - held[:, None] * moved
             unstrained = np.zeros((len(mass), 4, 3))
             unstrained[:, 1:] = (nearest_rotations(linear) - linear).swapaxes(1, 2) * basis.radii[:, None, None]
             pull = basis.matrix.T @ forces - bending @ coefficients + rigid[:, None] * unstrained.reshape(-1, 3)
+            pull += marked.matrix.T @ (trust[:, None] * landmarks.gaps(marked.points + marked.matrix @ coefficients))
             step = solver.solve(pull) + MOMENTUM * step
             coefficients = coefficients + step
     return start + whole.matrix @ coefficients

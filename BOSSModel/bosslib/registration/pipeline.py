@@ -1,53 +1,78 @@
 """The stages of a registration, in order."""
 
+from dataclasses import replace
+
+from bosslib.anatomy.labels import REGIONS
 from bosslib.anatomy.patient import Patient
-from bosslib.geometry.arrays import Floats
+from bosslib.anatomy.structures import BONES, ORGANS, VERTEBRAE
+from bosslib.geometry.arrays import Bools, Floats
 from bosslib.geometry.fairing import uncreased
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
+from bosslib.model.collisions import pushed_out, within_skin
 from bosslib.model.skeleton import Pose
 from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
-from bosslib.registration.articulated import Freedom, fit_articulated
+from bosslib.registration.articulated import ArticulatedFit, Freedom
 from bosslib.registration.articulation import place_all
 from bosslib.registration.assessment import assess
 from bosslib.registration.detail import fit_detail
 from bosslib.registration.patches import fit_patches
+from bosslib.registration.review import reviewed
+from bosslib.registration.spine import gap_findings, read_spine, without_missing
 from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
-    template = model.template
-    targets = Targets(template, scan)
-    articulation = fit_articulated(model, scan, targets, patient, Freedom.SEGMENTS, span(progress, 0.0, 0.3))
-    vertices = place_all(model, articulation).points
-    vertices = fit_patches(targets, vertices, span(progress, 0.3, 0.6))
-    vertices = fit_detail(targets, vertices, span(progress, 0.6, 0.9))
+    template, spine = model.template, read_spine(model.template, scan)
+    fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
+    fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
+    vertices = place_all(model, fit.articulation).points
+    if (checked := reviewed(fit.targets, vertices)) is not fit.targets.scan:
+        fit.aim_at(Targets(template, checked))
+        fit.refine(Freedom.SEGMENTS, (6, 4, 3))
+        vertices = place_all(model, fit.articulation).points
+
+    vertices = fit_patches(fit.targets, vertices, span(progress, 0.3, 0.6))
+    vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 0.85))
+    progress(0.85, "Separating the structures")
+    vertices = separated(template, without_missing(template, vertices, spine.missing), arrived, spine.missing)
     vertices = uncreased(Mesh(vertices, template.mesh.faces))
-    progress(0.9, "Measuring the fit")
-    found = assess(scan, targets, vertices)
+    progress(0.95, "Measuring the fit")
+    found = assess(fit.targets, vertices, spine.missing)
     return Body(
-        template.fingerprint,
-        vertices,
-        articulation.pose,
-        found.observed,
-        found.residuals,
-        found.status,
-        found.errors_mm,
-        patient,
-        scan.findings,
-        scan.fingerprint,
+        template=template.fingerprint,
+        vertices=vertices,
+        pose=fit.articulation.pose,
+        observed=found.observed,
+        residuals=found.residuals,
+        status=found.status,
+        errors_mm=found.errors_mm,
+        patient=patient,
+        findings=(*checked.findings, *gap_findings(template, spine, fit.articulation.shifts), *found.findings),
+        scan=scan.fingerprint,
     )
+
+
+def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tuple[str, ...]) -> Floats:
+    """The penetration term: vertices that the scan does not hold leave the structures that they lie in."""
+    bones = [name for name in BONES if name not in missing]
+    vertices = pushed_out(template, vertices, bones, bones, on_scan)
+    neighbours = [name for name in (*ORGANS, *VERTEBRAE[-5:], *REGIONS["pelvis"]) if name != "bowel"]
+    vertices = pushed_out(template, vertices, ["bowel"], neighbours, on_scan, reach_mm=25.0)
+    return within_skin(template, vertices, on_scan)
 
 
 def pose_on_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Pose:
     """The pose that lays the body expected of this patient over the scan, with its shape kept."""
-    return fit_articulated(model, scan, Targets(model.template, scan), patient, Freedom.POSE, progress).pose
+    fit = ArticulatedFit(model, Targets(model.template, scan), patient)
+    fit.run(Freedom.POSE, progress)
+    return fit.articulation.pose
 
 
-def distances_to_scan(template: Template, scan: Scan, vertices: Floats) -> tuple[Floats, dict[str, float]]:
-    """For a body that was not bent onto the scan: each vertex's (V,) residual and each structure's error, in mm."""
-    found = assess(scan, Targets(template, scan), vertices)
-    return found.residuals, found.errors_mm
+def compared_with(template: Template, scan: Scan, body: Body) -> Body:
+    """A body that was not bent onto the scan, with its distances from it."""
+    found = assess(Targets(template, scan), body.vertices)
+    return replace(body, residuals=found.residuals, errors_mm=found.errors_mm)

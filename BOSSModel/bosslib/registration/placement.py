@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bosslib.geometry.arrays import Floats, evenly, sum_by
+from bosslib.geometry.arrays import Floats, evenly, length, sum_by
 from bosslib.geometry.transforms import rigid_fit
 from bosslib.parallel import THREADS
 from bosslib.registration.targets import Cloud, Targets
@@ -19,6 +19,10 @@ def place_rigidly(targets: Targets, model: Cloud) -> tuple[Floats, Floats]:
 
     Many starts are refined at once. The scan is what moves, so that one search tree serves them all.
     """
+    landmarks = targets.landmarks
+    marked = landmarks.on(model.points[: len(landmarks.vertices)])  # their vertices are the model's first points
+    if len(marked) >= 3 and np.linalg.eigvalsh(np.cov(marked.T))[1] > 15**2:
+        return rigid_fit(marked, landmarks.places, np.ones(len(marked)))
     model = model[model.regions >= 0]
     scan = targets.cloud[evenly(np.arange(len(targets.cloud.points)), PROBES)]
     rotations, offsets = _starts(targets, model, scan)
@@ -35,6 +39,8 @@ def place_rigidly(targets: Targets, model: Cloud) -> tuple[Floats, Floats]:
             rotations, offsets = rigid_fit(scan.points, model.points[nearest], 1 / (1 + (distances / FAR_MM) ** 2))
         upright = np.trace(rotations, axis1=1, axis2=2) > 1 + 2 * np.cos(np.radians(45))
         costs = np.minimum(distances, FAR_MM).mean(axis=1) * np.where(upright, 1, LYING_OTHERWISE)
+        if len(marked):
+            costs += length(landmarks.places @ rotations.swapaxes(1, 2) + offsets[:, None] - marked).mean(axis=1) / 4
         best = np.argsort(costs)[: max(survivors // 4, 1)]
         rotations, offsets = rotations[best], offsets[best]
     return rotations[0].T, -rotations[0].T @ offsets[0]

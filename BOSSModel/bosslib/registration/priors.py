@@ -8,14 +8,18 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
-from bosslib.anatomy.structures import mirrored_name
+from bosslib.anatomy.structures import SIDES, mirrored_name
 from bosslib.geometry.arrays import Floats, dot
 from bosslib.model.skeleton import Pose, Skeleton
 from bosslib.registration.articulation import Articulation
 
 SHIFTS_MM = {"vertebrae_*": 1.5, "rib_*": 2.0, "sternum": 8.0, "scapula_*": 6.0, "clavicula_*": 4.0, "*": 2.5}
 SCALE = 0.06
-SUPINE_DEGREES = {("pelvis", "vertebrae_T1"): 9.0, ("pelvis", "skull"): 14.0}
+SUPINE_DEGREES = {
+    ("pelvis", "vertebrae_T1"): 9.0,
+    ("pelvis", "skull"): 14.0,
+    **{("vertebrae_T8", f"{bone}_{side}"): 10.0 for bone in ("femur", "tibia") for side in SIDES},
+}
 """How far the whole stretch between two joints bends, in someone who lies on a table."""
 
 
@@ -23,6 +27,7 @@ SUPINE_DEGREES = {("pelvis", "vertebrae_T1"): 9.0, ("pelvis", "skull"): 14.0}
 class Prior:
     skeleton: Skeleton
     posture: Pose  # the pose that the joints tend to
+    shifts: Floats  # (J, 3) mm, zero but around an extra or missing vertebra
     shape: Floats  # (K,) the expected shape, which carries what is known of sex, height and weight
     shape_precision: Floats  # (K, K)
 
@@ -30,13 +35,14 @@ class Prior:
         """The prior's precision, and its pull on the parameters."""
         turns = Rotation.from_rotvec(self.posture.rotations) * Rotation.from_rotvec(articulation.pose.rotations).inv()
         spread = np.array([next(mm for p, mm in SHIFTS_MM.items() if fnmatchcase(n, p)) for n in self.skeleton.names])
+        shifts = self.shifts - articulation.shifts
         # Heavy tails, so that one joint can take up a whole extra or missing vertebra.
-        shift_precision = 1 / (spread**2 + dot(articulation.shifts, articulation.shifts) / 6)
+        shift_precision = 1 / (spread**2 + dot(shifts, shifts) / 6 + dot(self.shifts, self.shifts) / 16)
         shift_precision[0] = 0
         precision = block_diag(
             self._pose_precision, np.diag(shift_precision.repeat(3)), self._scale_precision, self.shape_precision
         )
-        offsets = turns.as_rotvec(), -articulation.shifts, -articulation.scales, self.shape - articulation.shape
+        offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape
         return precision, precision @ np.concatenate([offset.ravel() for offset in offsets])
 
     @cached_property
@@ -55,8 +61,8 @@ class Prior:
         precision = whitening @ np.kron(np.linalg.inv(self._kinship), np.eye(3)) @ whitening.T
         precision[:3, :3] = 0  # the body may lie any way round
         for (start, end), degrees in SUPINE_DEGREES.items():
-            stretch = skeleton.lineage[skeleton.index(end)] & ~skeleton.lineage[skeleton.index(start)]
-            precision += np.kron(np.outer(stretch, stretch), np.eye(3)) / np.radians(degrees) ** 2
+            stretch = 1.0 * skeleton.lineage[skeleton.index(end)] - skeleton.lineage[skeleton.index(start)]
+            precision += np.kron(np.outer(stretch, stretch), np.diag([1.0, 0.5, 0])) / np.radians(degrees) ** 2
         return precision
 
     @cached_property

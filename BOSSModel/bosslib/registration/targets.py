@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from bosslib.anatomy.labels import REGIONS
 from bosslib.geometry.arrays import Bools, Floats, Ints, length, unit
 from bosslib.model.template import Template
 from bosslib.parallel import thread_map
+from bosslib.registration.landmarks import landmarks_on
 from bosslib.surfaces.scan import Scan, Surface
 
 POINTS_PER_VERTEX = 2.0
@@ -27,8 +28,17 @@ class Cloud:
     regions: Ints  # (n,), -1 for a model vertex that the scan has no surface for
     loose: Bools  # (n,) where one surface may go on although the other ends
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> Cloud:
-        return Cloud(self.points[rows], self.normals[rows], self.regions[rows], self.loose[rows])
+    def __getitem__(self, rows: Ints | Bools) -> Cloud:
+        """`take` is several times as fast as indexing."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Cloud(*(values.take(rows, axis=0) for values in vars(self).values()))
+
+    def every(self, stride: int) -> Cloud:
+        return self[np.arange(0, len(self.points), stride)]
+
+    @staticmethod
+    def joined(clouds: Sequence[Cloud]) -> Cloud:
+        return Cloud(*map(np.concatenate, zip(*(vars(cloud).values() for cloud in clouds), strict=True)))
 
     def keys(self, facing_mm: float) -> Floats:
         """(n, 6) coordinates in which near points lie close together, face the same way and share a region."""
@@ -44,10 +54,10 @@ class Targets:
     """Each structure belongs to at most one region of the scan: the most specific that covers it."""
 
     def __init__(self, template: Template, scan: Scan) -> None:
-        self.template = template
+        self.template, self.scan, self.landmarks = template, scan, landmarks_on(template, scan.landmarks)
         claimed: dict[str, str] = {}
-        for name in sorted(scan.surfaces.keys() & REGIONS.keys(), key=lambda name: (len(REGIONS[name]), name)):
-            claimed = dict.fromkeys(REGIONS[name], name) | claimed
+        for name in sorted(scan.surfaces, key=lambda name: (len(scan.surfaces[name].covers), name)):
+            claimed = dict.fromkeys(scan.surfaces[name].covers, name) | claimed
         self.names = sorted(set(claimed.values()))
         self.surfaces = [scan.surfaces[name] for name in self.names]
         self.region_of_structure = np.array(
@@ -58,8 +68,11 @@ class Targets:
         matched = self.regions >= 0
         areas = np.bincount(self.regions[matched], template.mesh.point_areas[matched])
         self.spacings = np.sqrt(areas / np.bincount(self.regions[matched]))  # (R,) mm between the template's vertices
+        # Organs differ from the model by far more than bones do, so a larger gap is still no outlier.
+        self.leeway = np.where(np.bincount(self.regions[matched], template.layer("organ")[matched]) > 0, 2.5, 1.0)
+        self.shared = np.array([len(surface.covers) > 1 for surface in self.surfaces])
         clouds = thread_map(lambda i: _sampled(self.surfaces[i], i, self.spacings[i]), range(len(self.names)))
-        self.cloud = Cloud(*(np.concatenate([getattr(c, part) for c in clouds]) for part in Cloud.__dataclass_fields__))
+        self.cloud = Cloud.joined(clouds)
 
     @cached_property
     def whole(self) -> Bools:

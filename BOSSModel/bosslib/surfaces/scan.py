@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bosslib.anatomy.findings import Finding
-from bosslib.geometry.arrays import Bools
+from bosslib.geometry.arrays import Bools, Floats
 from bosslib.geometry.mesh import Mesh
 from bosslib.surfaces.field_of_view import FieldOfView
 
@@ -15,6 +15,7 @@ class Surface:
     mesh: Mesh
     cut: Bools  # (n,) the points on faces that the scan's limits made, not the anatomy
     view: FieldOfView
+    covers: tuple[str, ...]  # the structures that it may be the surface of; none for a bone that the template lacks
     partial: bool = False  # the label covers only some of the structure, even within the view
 
 
@@ -25,6 +26,7 @@ class Scan:
     sought: frozenset[str]  # the structures that the segmentation would have labelled, had they been there
     unused_labels: tuple[str, ...]
     findings: tuple[Finding, ...]
+    landmarks: Mapping[str, Floats] = field(default_factory=dict)  # (3,) RAS mm
 
     @property
     def fingerprint(self) -> str:

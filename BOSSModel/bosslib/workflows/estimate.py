@@ -1,6 +1,6 @@
 """Estimating a default patient, and laying it over a scan."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from bosslib.anatomy.patient import Patient
@@ -45,11 +45,10 @@ def estimate(options: EstimateOptions, progress: Progress = silent) -> EstimateR
 
 def _placed(model: BodyModel, patient: Patient, on: Case | CaseFiles, progress: Progress) -> tuple[Body, Case]:
     # Imported here so that an estimate without a scan starts quickly.
-    from bosslib.registration.pipeline import distances_to_scan, pose_on_scan
+    from bosslib.registration.pipeline import compared_with, pose_on_scan
     from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
 
     given = make_surfaces(SurfacesOptions(on), span(progress, 0.0, 0.4))
     patient = patient.completed_by(given.case.patient)
     body = default_patient(model, patient, pose_on_scan(model, given.scan, patient, span(progress, 0.4, 1.0)))
-    residuals, errors_mm = distances_to_scan(model.template, given.scan, body.vertices)
-    return replace(body, residuals=residuals, errors_mm=errors_mm), given.case
+    return compared_with(model.template, given.scan, body), given.case

@@ -1,0 +1,31 @@
+"""The template in the postures that strain its rig most, to be looked at."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bosslib.anatomy.structures import VERTEBRAE
+from bosslib.model.postures import posture, with_angles
+from bosslib.model.template import Template
+from pictures import BACK, FRONT, LEFT, OBLIQUE, render, side_by_side
+from solids import signed_distances
+
+
+def check_postures(template: Template, picture: Path) -> None:
+    """Draw them, and print how many vertices lie outside the skin in each."""
+    skeleton, lying = template.skeleton, posture(template.skeleton)
+    bend = {name: (-3.5 if "L" in name else -1.2, 1.5, 0.7) for name in VERTEBRAE}
+    views = {
+        "arms down": (lying, (FRONT, LEFT)),
+        "arms up": (posture(skeleton, arms="up"), (FRONT, BACK)),
+        "hips and knees bent": (with_angles(skeleton, lying, {"femur": (80, 0, 0), "tibia": (-90, 0, 0)}), (LEFT,)),
+        "spine bent": (with_angles(skeleton, lying, bend), (OBLIQUE,)),
+    }
+    images = []
+    for name, (pose, cameras) in views.items():
+        vertices = template.posed(template.mesh.points, pose)
+        meshes = template.parts(vertices)
+        outside = np.count_nonzero(signed_distances(vertices[~template.layer("skin")], meshes["skin"])[0] > 0)
+        print(f"{name}: {outside} vertices outside the skin")
+        images += [render(meshes, camera, 1.0 if camera == BACK else 0.35, (380, 1000)) for camera in cameras]
+    side_by_side(images).save(picture)
