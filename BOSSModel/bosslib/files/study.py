@@ -1,26 +1,24 @@
-"""A study: a folder of registered cases, with the model learned from them.
+"""A study: a folder of registered cases, with the model learned from them. docs/studies.md describes its files."""
 
-base.boss         the model that the study started from, so that later releases do not change it
-cases/NAME.boss   the registered bodies
-model.boss        the base, updated with the cases
-"""
-
-import re
+import csv
+import filecmp
 import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from bosslib.errors import InputError
-from bosslib.files.archive import opened_archive
+from bosslib.files.archive import opened_archive, write_archive
 from bosslib.files.atomic import replacing_file
-from bosslib.files.body_file import read_body, write_body
+from bosslib.files.lock import locked
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
-from bosslib.model.body import Body
+from bosslib.files.study_cases import CASES, SAMPLES, StudyCases
 from bosslib.model.body_model import BodyModel
-from bosslib.model.template import Template
+
+SETTINGS, BASE, MODEL, LISTING = "study.boss", "base.boss", "model.boss", "cases.csv"
+SOURCES, LOG = "sources", "cohort.log"
+DRAFT = f".{'[0-9a-f]' * 32}.part"  # what `replacing_file` leaves when it is killed
 
 
 @dataclass(frozen=True)
@@ -29,75 +27,79 @@ class Study:
 
     @property
     def model_path(self) -> Path:
-        return self.folder / "model.boss"
+        return self.folder / MODEL
 
     @property
     def base_path(self) -> Path:
-        return self.folder / "base.boss"
+        return self.folder / BASE
 
-    def base(self, start_from: Path | None) -> BodyModel:
+    @property
+    def exists(self) -> bool:
+        """The folder of cases is made last, so a study that was killed while it was made is still new."""
+        return (self.folder / SETTINGS).is_file() and (self.folder / CASES).is_dir()
+
+    @property
+    def from_scratch(self) -> bool:
+        with opened_archive(self.folder / SETTINGS, "study") as (header, _):
+            return bool(header["from_scratch"])
+
+    def base_file(self, start_from: Path | None) -> Path:
         """The study's own base, or the model that it would start from if it is new. Nothing is written."""
-        if not self.base_path.exists():
-            if self.folder.is_file() or self.model_path.exists() or (self.folder / "cases").exists():
+        if not self.exists:
+            taken = any((self.folder / name).exists() for name in (BASE, MODEL, LISTING, CASES, SAMPLES, SOURCES, LOG))
+            if self.folder.is_file() or (taken and not (self.folder / SETTINGS).exists()):
                 raise InputError(
                     f"{self.folder} is no BOSS study, and holds files that one would replace. Give a new folder."
                 )
-            return read_model(start_from)
+            return start_from or SHIPPED_MODEL
         if start_from and not any(
-            start_from.exists() and start_from.read_bytes() == own.read_bytes() for own in self.folder.glob("*.boss")
+            start_from.is_file() and own.is_file() and filecmp.cmp(start_from, own, shallow=False)
+            for own in (self.base_path, self.model_path)
         ):
             raise InputError(
                 f"{self.folder} started from another model than {start_from}. Leave out --model, or start a new study."
             )
-        return read_model(self.base_path)
+        return self.base_path
 
-    def create(self, start_from: Path | None) -> None:
+    def base(self, start_from: Path | None) -> BodyModel:
+        return read_model(self.base_file(start_from))
+
+    @contextmanager
+    def editing(self, start_from: Path | None, from_scratch: bool | None = None) -> Iterator[StudyCases]:
+        """The cases, for one writer at a time. A new study is made. `from_scratch` is kept as it is if None."""
+        self.base_file(start_from)
         self.folder.mkdir(parents=True, exist_ok=True)
-        if not self.base_path.exists():
-            with replacing_file(self.base_path) as draft:
-                shutil.copyfile(start_from or SHIPPED_MODEL, draft)
-        (self.folder / "cases").mkdir(exist_ok=True)
-
-    def scans(self) -> dict[str, str]:
-        """The name of each case, by the fingerprint of its scan."""
-        scans = {}
-        for path in sorted(self.folder.glob("cases/*.boss")):
-            with opened_archive(path, "body") as (header, _):
-                scans[header["scan"]] = path.stem
-        return scans
-
-    def put(self, name: str, body: Body) -> str:
-        """Store a case, in place of any earlier one of the same scan. Returns the name that it got."""
-        scans = self.scans()
-        name = re.sub(r"[^\w.-]+", "_", name).strip("._")[:80] or "case"
-        if name.casefold() in map(str.casefold, scans.values()):
-            name = f"{name}-{body.scan[:6]}"
-        name = scans.get(body.scan, name)
-        with replacing_file(self.folder / "cases" / f"{name}.boss") as draft:
-            write_body(draft, body)
-        return name
-
-    def bodies(self, template: Template) -> Iterator[Body]:
-        """In an order that does not depend on their names, or on when they were added."""
-        return (read_body(self.folder / "cases" / f"{name}.boss", template) for _, name in sorted(self.scans().items()))
+        with locked(self.folder / ".lock"):
+            base = self.base_file(start_from)  # another writer may have made the study meanwhile
+            known = (self.folder / SETTINGS).exists()
+            before = known and self.from_scratch
+            if not known or from_scratch not in (None, before):
+                with replacing_file(self.folder / SETTINGS) as draft:
+                    write_archive(draft, "study", {"from_scratch": bool(from_scratch)}, {}, compress=False)
+            if not self.exists:
+                _copy(base, self.base_path)
+                self.restore_base()
+            for name in (SAMPLES, SOURCES, CASES):
+                (self.folder / name).mkdir(exist_ok=True)
+            for name in (".", SAMPLES, SOURCES, CASES):
+                for left in filter(Path.is_file, (self.folder / name).glob(DRAFT)):
+                    left.unlink()
+            yield StudyCases(self.folder)
 
     def write_model(self, model: BodyModel) -> None:
         with replacing_file(self.model_path) as draft:
             write_model(draft, model)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One writer at a time; others wait. The system drops the lock if its process dies."""
-        with (self.folder / ".lock").open("a+b") as file:
-            if sys.platform == "win32":
-                import msvcrt
+    def restore_base(self) -> None:
+        _copy(self.base_path, self.model_path)
 
-                while True:
-                    with suppress(OSError):  # raised after ten seconds of waiting
-                        msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
-                        break
-            else:
-                import fcntl
+    def write_listing(self, reasons: Mapping[str, str | None]) -> None:
+        """Each case by name, with the reason why it is held back, if it is."""
+        with replacing_file(self.folder / LISTING) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            rows = [(name, "held back" if reason else "admitted", reason) for name, reason in sorted(reasons.items())]
+            csv.writer(file).writerows([("case", "status", "reason"), *rows])
 
-                fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing_file(target) as draft:
+        shutil.copyfile(source, draft)
