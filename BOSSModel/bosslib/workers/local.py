@@ -1,0 +1,73 @@
+"""Worker processes on this computer. A process pool would not do: one crash fails all its tasks, and names none."""
+
+import multiprocessing
+import os
+import signal
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Mapping
+from contextlib import suppress
+from multiprocessing.connection import wait
+from typing import Any
+
+from bosslib.workers.tasks import CRASH, Failure, Outcome, attempt, use_one_thread
+
+TRIES = 2  # a worker may be killed through no fault of its task
+
+
+def usable_cores() -> int:
+    """Within a batch job, those that it was given."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(
+    tasks: Mapping[str, Callable[[], Outcome]], jobs: int
+) -> Generator[tuple[str, Outcome | Failure], None, None]:
+    """Each task's name and outcome, as it ends. Closing the generator stops the workers."""
+    waiting, crashes = deque(tasks), Counter[str]()
+    idle: list[_Worker] = []
+    busy: dict[Any, tuple[_Worker, str]] = {}  # by pipe
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < jobs:
+                worker, name = idle.pop() if idle else _Worker(), waiting.popleft()
+                busy[worker.pipe] = worker, name
+                with suppress(OSError):  # its death shows when the pipe is read
+                    worker.pipe.send(tasks[name])
+            worker, name = busy.pop(wait(list(busy))[0])
+            try:
+                outcome = worker.pipe.recv()
+            except (EOFError, OSError):
+                worker.stop()
+                crashes[name] += 1
+                if crashes[name] < TRIES:
+                    waiting.append(name)
+                else:
+                    yield name, CRASH
+            else:
+                idle.append(worker)
+                yield name, outcome
+    finally:
+        for worker in (*idle, *(worker for worker, _ in busy.values())):
+            worker.stop()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would inherit the study's lock
+        self.pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self._process.start()
+        theirs.close()
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    use_one_thread()  # before the first task's imports
+    with suppress(EOFError, OSError):  # the parent is gone
+        while True:
+            pipe.send(attempt(pipe.recv()))
