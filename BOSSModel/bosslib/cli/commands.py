@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,9 @@ from bosslib.progress import Progress
 if TYPE_CHECKING:
     from bosslib.files.cases import CaseFiles
     from bosslib.model.body import Body
+    from bosslib.workflows.study_model import StudyResult
+
+MOST_REASONS = 10
 
 
 def demo(given: Namespace, progress: Progress) -> str:
@@ -57,8 +61,34 @@ def add(given: Namespace, progress: Progress) -> str:
     """Add registered cases to a study, and update its model."""
     from bosslib.workflows.add import AddOptions, add
 
-    result = add(AddOptions(given.results, given.study, given.model), progress)
-    return f"Added {', '.join(result.added)}. Cases in the study: {result.cases}. Its model is {result.model_path}."
+    result = add(AddOptions(given.results, given.study, given.model, given.from_scratch), progress)
+    held_back = {name: result.held_back[name] for name in result.added if name in result.held_back}
+    return f"Added {', '.join(result.added)}. {_state(result)}{_reasons('is held back', held_back)}"
+
+
+def remove(given: Namespace, progress: Progress) -> str:
+    """Remove cases from a study, and update its model."""
+    from bosslib.workflows.remove import RemoveOptions, remove
+
+    result = remove(RemoveOptions(given.names, given.study, given.model), progress)
+    return f"Removed {', '.join(result.removed)}. {_state(result)}"
+
+
+def cohort(given: Namespace, progress: Progress) -> str:
+    """Register a folder of cases into a study, and learn its model. Run it again to resume."""
+    from bosslib.workflows.cohort import CohortOptions, cohort
+
+    options = CohortOptions(
+        given.cases, given.study, given.labels, given.model, given.from_scratch, given.jobs, given.scheduler
+    )
+    if given.scheduler:
+        logging.disable(logging.ERROR)  # Dask logs tracebacks of what the workflow reports in one message
+    result = cohort(options, progress)
+    return (
+        f"Registered {len(result.registered)}, skipped {len(result.skipped)}, and found "
+        f"{len(result.finished_before)} done before. The log is {result.log_path}.\n{_state(result)}"
+        f"{_reasons('was skipped', result.skipped)}{_reasons('is held back', result.held_back)}"
+    )
 
 
 def estimate(given: Namespace, progress: Progress) -> str:
@@ -93,3 +123,17 @@ def _errors(body: Body) -> str:
 
 def _listed(findings: Sequence[Finding]) -> str:
     return "".join(f"\n- {finding.message}" for finding in findings)
+
+
+def _state(study: StudyResult) -> str:
+    if study.learned_from:
+        origin = f"learned from {study.learned_from} of them{' alone' * study.from_scratch}"
+    else:
+        origin = f"still its base{': learning from scratch takes two cases' * study.from_scratch}"
+    held_back = f", {len(study.held_back)} held back" * bool(study.held_back)
+    return f"Cases in the study: {study.cases}{held_back}. Its model is {study.model_path}, {origin}."
+
+
+def _reasons(verdict: str, reasons: Mapping[str, str]) -> str:
+    lines = [f"\n- {name} {verdict}. {reason}" for name, reason in reasons.items()]
+    return "".join(lines[:MOST_REASONS]) + f"\n- and {len(lines) - MOST_REASONS} more" * (len(lines) > MOST_REASONS)

@@ -61,7 +61,18 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(commands.add, output=False)
     add.add_argument("results", type=Path, nargs="+", metavar="OUT", help="folders that `boss register` wrote")
-    add.add_argument("--study", type=Path, required=True, help="the study's folder, which is made if it is new")
+    _add_study_options(add)
+
+    remove = command(commands.remove, output=False)
+    remove.add_argument("names", nargs="+", metavar="NAME", help="cases, as the study's cases.csv lists them")
+    remove.add_argument("--study", type=Path, required=True, help="the study's folder")
+
+    cohort = command(commands.cohort, output=False)
+    cohort.add_argument("cases", type=Path, metavar="CASES", help=f"a folder in which each is {SEGMENTATION_HELP}")
+    _add_study_options(cohort)
+    cohort.add_argument("--labels", metavar="NAME_OR_FILE", help="the label table, for label maps without their own")
+    cohort.add_argument("--jobs", type=int, metavar="N", help="how many cases to register at once (default: all cores)")
+    cohort.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://HOST:8786")
 
     estimate = command(commands.estimate)
     _add_patient_options(estimate)
@@ -70,6 +81,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_scan_options(estimate)
     return parser
+
+
+def _add_study_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--study", type=Path, required=True, help="the study's folder, which is made if it is new")
+    parser.add_argument(
+        "--from-scratch",
+        action=argparse.BooleanOptionalAction,
+        help="learn from the study's cases alone, without the shipped prior; the study keeps this setting",
+    )
 
 
 def _add_scan_options(parser: argparse.ArgumentParser) -> None:
