@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bosslib.geometry.rasters import contour
+from bosslib.geometry.transforms import transformed
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.phantoms.voxels import LABELS, label_map
 from bosslib.surfaces.segmentation import Case, Segmentation
@@ -45,3 +47,9 @@ def vertex_errors(template, body, truth, names):
     """The mean mm between corresponding vertices, over those of these structures that the scan shows."""
     shown = template.within(*names) & np.isfinite(body.residuals)
     return float(np.linalg.norm(body.vertices - truth, axis=1)[shown].mean())
+
+
+def ball(centre, radius_mm):
+    grid = Grid.covering(np.subtract(centre, radius_mm + 4), np.add(centre, radius_mm + 4), 1.7)
+    places = transformed(np.argwhere(np.ones(grid.shape)), grid.index_to_ras)
+    return contour(Volume((radius_mm + 1 - np.linalg.norm(places - centre, axis=1)).reshape(grid.shape), grid), 1)

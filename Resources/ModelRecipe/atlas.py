@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from joints import ball_centre, end_of
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersSources import vtkSphereSource
@@ -14,6 +13,7 @@ from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.geometry.polydata import from_polydata
 from bosslib.geometry.transforms import affine, transformed
+from joints import ball_centre, end_of
 
 ARM = ("humerus", "radius", "ulna", "carpal", "metacarpal", "phalanges_hand")
 LEG = ("femur", "patella", "tibia", "fibula", "tarsal", "metatarsal", "phalanges_feet")

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from atlas import Atlas
-from bosslib.anatomy.structures import BONES, ORGANS, STRUCTURES
+from bosslib.anatomy.structures import BONES, STRUCTURES
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
 from bosslib.geometry.arrays import Floats
@@ -41,6 +41,13 @@ from solids import check, is_mirror_image, refreshed, solid, with_mirror_images
 Stage = TypeVar("Stage")
 MEAN_PASSES = 2
 DRAFT_BODIES, FINAL_BODIES = 200, 600
+YIELDING = (  # each group gives way to bones, to tubes and to the groups before it
+    ("kidney_left", "kidney_right", "heart", "urinary_bladder"),
+    ("spleen", "pancreas", "rectum"),
+    ("liver",),
+    ("stomach",),
+    ("lung_left", "lung_right", "bowel"),
+)
 PRIOR_EVIDENCE = 12.0  # how many real bodies the synthetic population counts as
 
 
@@ -63,7 +70,7 @@ def build(data: Path, cache: Path, output: Path) -> None:
     def next_template(template: Template) -> Template:
         draft = _prior(template, woman_less_man, surveys, DRAFT_BODIES)
         bodies = _registered(draft, cases)
-        return _tidied(template, laid_down(template, mean_vertices(template, bodies), bodies))
+        return _tidied(template, laid_down(template, mean_vertices(template, bodies), bodies), remesh=True)
 
     for number in range(MEAN_PASSES):
         template = stage(f"mean-{number}", lambda template=template: next_template(template))  # type: ignore[misc]
@@ -107,16 +114,18 @@ def _registered(model: BodyModel, folders: Sequence[Path]) -> list[Body]:
     return [register_scan(model, extract_surfaces(case), case.patient) for case in cases]
 
 
-def _tidied(template: Template, vertices: Floats) -> Template:
-    """With no structure inside another, even triangles again, and a new rig."""
+def _tidied(template: Template, vertices: Floats, remesh: bool) -> Template:
+    """With no structure inside another, and a new rig."""
     free = np.zeros(len(vertices), bool)
-    vertices = pushed_out(template, vertices, ORGANS, (*ORGANS, *BONES), free, reach_mm=14.0, rounds=6)
+    firmer = [*BONES, "aorta", "trachea", "esophagus"]
+    for names in YIELDING:
+        vertices = pushed_out(template, vertices, names, firmer, free, reach_mm=14.0, rounds=6)
+        firmer += names
     vertices = pushed_out(template, vertices, BONES, BONES, free, rounds=6)
-    parts = template.parts(uncreased(Mesh(vertices, template.mesh.faces)))
-    skin = parts.pop("skin")
-    kept = {name for names in CARRIED.values() for name in names}
+    parts = template.parts(uncreased(Mesh(vertices, template.mesh.faces), rounds=200))
+    skin, kept = parts.pop("skin"), {name for names in CARRIED.values() for name in names}
     own = {name: mesh for name, mesh in parts.items() if not is_mirror_image(name)}
-    inner = with_mirror_images({name: mesh if name in kept else refreshed(name, mesh) for name, mesh in own.items()})
+    inner = with_mirror_images({n: refreshed(n, mesh) if remesh and n not in kept else mesh for n, mesh in own.items()})
     return rigged({"skin": around(skin, joined(list(inner.values())).points), **inner})
 
 
@@ -126,7 +135,7 @@ def _of_average_build(template: Template, woman_less_man: Floats, surveys: Path)
     amounts = [list(population.fitted(records_of(surveys, sex, 40, random), sex, random)) for sex in "FM"]
     average = np.median(amounts, axis=1).mean(axis=0)
     average[-1] = 0  # a woman's flesh is added to a man's
-    template = _tidied(template, population.vertices(average))
+    template = _tidied(template, population.vertices(average), remesh=False)
     for name, mesh in template.parts(template.mesh.points).items():
         check(name, mesh)
     return template

@@ -1,11 +1,11 @@
 """A smooth deformation prior: what a tape measure cannot tell about the inside of a body."""
 
 import numpy as np
-from variations import Variations
 
 from bosslib.anatomy.structures import ORGANS
 from bosslib.geometry.arrays import Floats
 from bosslib.model.template import Template
+from variations import Variations
 
 WHOLE_TRUNK = ((220.0, 5.0), (100.0, 2.5))  # length scale and standard deviation, mm
 VISCERA = ((120.0, 6.0),)

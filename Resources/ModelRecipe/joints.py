@@ -12,15 +12,16 @@ from bosslib.model.skeleton import Skeleton
 
 UP = np.array([0.0, 0.0, 1.0])
 SPINE_RANGES = {"C": (6, 3, 4), "T": (2.5, 2, 2), "L": (4, 2.5, 2)}  # degrees of flexion, side bending and twist
-LIMB_JOINTS = {  # parent, the joint that its long axis points to, and degrees of flexion, abduction and twist
+# The parent, the joint that its long axis points to, and degrees of flexion, abduction and twist.
+LIMB_JOINTS: dict[str, tuple[str, str, tuple[int, int, int]]] = {
     "clavicula": ("sternum", "", (10, 10, 10)),
     "scapula": ("clavicula_left", "", (10, 10, 10)),
     "humerus": ("scapula_left", "ulna", (20, 20, 25)),
     "ulna": ("humerus_left", "hand", (30, 3, 2)),
-    "radius": ("ulna_left", "hand", (0.5, 0.5, 35)),
+    "radius": ("ulna_left", "hand", (1, 1, 35)),
     "hand": ("radius_left", "hand", (20, 10, 2)),
     "femur": ("pelvis", "tibia", (12, 8, 15)),
-    "tibia": ("femur_left", "foot", (20, 2.5, 5)),
+    "tibia": ("femur_left", "foot", (20, 3, 5)),
     "foot": ("tibia_left", "", (20, 8, 8)),
 }
 
@@ -40,7 +41,7 @@ def ball_centre(bone: Mesh) -> Floats:
 
 def body_centre(vertebra: Mesh) -> Floats:
     """(3,) the centre of a vertebra's body."""
-    return end_of(vertebra, np.array([0.0, 1.0, 0.0]), 0.38 * np.ptp(vertebra.points[:, 1])) * [0, 1, 1]
+    return end_of(vertebra, np.array([0.0, 1.0, 0.0]), 0.38 * float(np.ptp(vertebra.points[:, 1]))) * [0, 1, 1]
 
 
 def joint_places(bones: Mapping[str, Mesh]) -> dict[str, Floats]:
@@ -84,7 +85,7 @@ def skeleton_of(places: Mapping[str, Floats]) -> Skeleton:
     rows["skull"] = "vertebrae_C1", np.eye(3), (10, 4, 4)
     rows["sternum"] = "vertebrae_T4", np.eye(3), (6, 3, 3)
 
-    left = {f"rib_left_{level}": (f"vertebrae_T{level}", np.eye(3), (6.0, 6.0, 4.0)) for level in range(1, 13)}
+    left = {f"rib_left_{level}": (f"vertebrae_T{level}", np.eye(3), (6, 6, 4)) for level in range(1, 13)}
     for name, (parent, towards, degrees) in LIMB_JOINTS.items():
         start = places["ulna_left" if name == "hand" else f"{name}_left"]
         along = unit(places[f"{towards}_left"] - start) if towards else -UP

@@ -29,6 +29,7 @@ SOCKETS = {"skull": "vertebrae_C1", "humerus_left": "scapula_left", "femur_left"
 SMOOTHING_MM = {"bone": 2.5, "organ": 7.0}  # a mean of few patients keeps their bumps otherwise
 FLESH_OVER_SACRUM_MM = 20.0
 DIAPHRAGM_MM = 3.0
+ON_DIAPHRAGM, UNDER_DIAPHRAGM = ("lung_left", "lung_right", "heart"), ("liver", "spleen", "stomach")
 
 
 def mirror_map(template: Template) -> sparse.csr_array:
@@ -65,7 +66,7 @@ def mean_vertices(template: Template, bodies: Sequence[Body]) -> Floats:
             )
             typical = np.median(misses[counts > 0]) + 1 if counts.any() else 1
             trust[:, span] = np.array(seen)[:, span] / (1 + (misses[:, None] / (1.5 * typical)) ** 4)
-    return _with_lungs_seated(template, rest + _extended(template, mean - rest, weights, mirror))
+    return _with_chest_seated(template, rest + _extended(template, mean - rest, weights, mirror))
 
 
 def _trusted(template: Template, body: Body) -> Bools:
@@ -74,19 +75,18 @@ def _trusted(template: Template, body: Body) -> Bools:
     return body.observed & (shares > np.where(template.layer("organ"), 0.6, 0.4))
 
 
-def _with_lungs_seated(template: Template, vertices: Floats) -> Floats:
-    """The lungs' mean and the liver's come from different patients, so the lungs are drawn down onto the diaphragm."""
+def _with_chest_seated(template: Template, vertices: Floats) -> Floats:
+    """The chest's mean and the abdomen's come from different patients, so lungs and heart are drawn down to meet it."""
     parts = template.parts(vertices)
-    below = joined([parts[name] for name in ("liver", "spleen", "stomach")])
-    dome = below.points[below.normals[:, 2] > 0.3]
-    for name in ("lung_left", "lung_right"):
-        points, base = parts[name].points, parts[name].normals[:, 2] < -0.5
-        sideways, nearest = cKDTree(dome[:, :2]).query(points[:, :2], 6)
-        gaps = points[:, 2] - dome[nearest, 2].max(axis=1) - DIAPHRAGM_MM
-        over = base & (sideways[:, 0] < 5) & (gaps < 50)
-        closeness = np.exp(-cdist(points[:, :2], points[over, :2], "sqeuclidean") / (2 * 18**2)) + 1e-9
-        drop, floor = (closeness @ values[over] / closeness.sum(axis=1) for values in (gaps, points[:, 2]))
-        points[:, 2] -= drop * np.clip((points[:, 2].max() - points[:, 2]) / (points[:, 2].max() - floor), 0, 1)
+    below, above = (joined([parts[name] for name in names]) for names in (UNDER_DIAPHRAGM, ON_DIAPHRAGM))
+    dome, base = below.points[below.normals[:, 2] > 0.3], above.points[above.normals[:, 2] < -0.5]
+    sideways, nearest = cKDTree(dome[:, :2]).query(base[:, :2], 6)
+    gaps = base[:, 2] - dome[nearest, 2].max(axis=1) - DIAPHRAGM_MM
+    over = (sideways[:, 0] < 5) & (gaps < 50)
+    chest, apex = template.within(*ON_DIAPHRAGM), above.points[:, 2].max()
+    closeness = np.exp(-cdist(vertices[chest, :2], base[over, :2], "sqeuclidean") / (2 * 22**2)) + 1e-9
+    drop, floor = (closeness @ values[over] / closeness.sum(axis=1) for values in (gaps, base[:, 2]))
+    vertices[chest, 2] -= drop * np.clip((apex - vertices[chest, 2]) / (apex - floor), 0, 1)
     return vertices
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from surveys import COLUMNS, completed, read_ansur, read_nhanes
-from variations import Variations, womanly
 
 from bosslib.anatomy.patient import BMI_RANGE, HEIGHT_RANGE_CM, Patient
 from bosslib.geometry.arrays import Floats
@@ -14,6 +12,8 @@ from bosslib.model.measures import height_cm, weight_kg
 from bosslib.model.shape_space import traits_of
 from bosslib.model.tape import Tape
 from bosslib.model.template import Template
+from surveys import COLUMNS, completed, read_ansur, read_nhanes
+from variations import Variations, womanly
 
 TOLERANCE = 0.012  # of a measure; its site on the mesh is not quite the survey's
 EXACT = {"weight": 0.002, "stature": 0.0005, "waist": 0.005, "chest": 0.005, "hip": 0.005}

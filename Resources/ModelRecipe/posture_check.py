@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.model.postures import posture, with_angles
 from bosslib.model.template import Template
@@ -25,7 +23,7 @@ def check_postures(template: Template, picture: Path) -> None:
     for name, (pose, cameras) in views.items():
         vertices = template.posed(template.mesh.points, pose)
         meshes = template.parts(vertices)
-        outside = np.count_nonzero(signed_distances(vertices[~template.layer("skin")], meshes["skin"])[0] > 0)
-        print(f"{name}: {outside} vertices outside the skin")
+        outside = template.owners[(signed_distances(vertices, meshes["skin"])[0] > 0) & ~template.layer("skin")]
+        print(f"{name}: {len(outside)} vertices outside the skin", *{template.names[index] for index in outside})
         images += [render(meshes, camera, 1.0 if camera == BACK else 0.35, (380, 1000)) for camera in cameras]
     side_by_side(images).save(picture)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import igl
 import numpy as np
-from joints import joint_places, skeleton_of
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
@@ -15,6 +14,7 @@ from bosslib.geometry.mesh import Mesh, graph, joined
 from bosslib.model.basis import factorised
 from bosslib.model.skeleton import Skeleton
 from bosslib.model.template import Template
+from joints import joint_places, skeleton_of
 
 REGRESSOR_VERTICES = 96
 VERTICES_PER_PATCH = {"bone": 64, "organ": 48, "skin": 44}
@@ -47,7 +47,7 @@ def rigged(meshes: Mapping[str, Mesh]) -> Template:
 
 def _skin_weights(name: str, meshes: Mapping[str, Mesh], skeleton: Skeleton) -> sparse.csr_array:
     mesh, joint = meshes[name], STRUCTURES[name].joint
-    weights = np.zeros((len(mesh.points), len(skeleton.names)))
+    weights: Floats = np.zeros((len(mesh.points), len(skeleton.names)))
     bones = [bone for bone in meshes if STRUCTURES[bone].joint]
     if joint:
         weights[:, skeleton.index(joint)] = 1

@@ -6,19 +6,19 @@ from itertools import pairwise
 import anny
 import igl
 import numpy as np
-from atlas import Atlas, separate
-from joints import end_of
 from scipy import sparse
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
-from solids import filled, remeshed, signed_distances, surface_of
 
+from atlas import Atlas, separate
 from bosslib.geometry.arrays import Floats, dot, length, unit
 from bosslib.geometry.fairing import uncreased
 from bosslib.geometry.mesh import Mesh, neighbour_mean
 from bosslib.geometry.rasters import closed
 from bosslib.geometry.transforms import MIRROR, rigid_fit
 from bosslib.model.basis import factorised
+from joints import end_of
+from solids import filled, remeshed, signed_distances, surface_of
 
 ANNY_TO_RAS = np.array([-1000.0, -1000.0, 1000.0])
 ATLAS_MAN = {"gender": 0.0, "age": 0.8, "muscle": 0.55, "weight": 0.55, "height": 0.37, "proportions": 0.5}

@@ -88,6 +88,11 @@ def refreshed(name: str, mesh: Mesh) -> Mesh:
             surface_of(filled([left], 0.7, 5, symmetric=False), symmetric=False, keep_share=0.01), settings_of(name)[0]
         )
         return joined([left, left.transformed(MIRROR_MAP)])
+    if STRUCTURES[name].layer == "organ":  # through voxels, which blunts the knife edges that averaging leaves
+        spacing_mm = settings_of(name)[0] / 3.5
+        mask = filled([mesh], spacing_mm, 5, symmetric=False)
+        mask = dilated(mask, 1.05 * spacing_mm) if name == "esophagus" else mask  # it would shrink to a thread
+        return remeshed(surface_of(mask, symmetric=False), settings_of(name)[0])
     subdivision, faces = igl.upsample_matrix(mesh.faces.astype(np.int64), len(mesh.points))
     rounded = smoothed(Mesh(subdivision @ mesh.points, faces), pass_band=0.15, iterations=30)
     return remeshed(rounded, settings_of(name)[0])

@@ -8,7 +8,8 @@ import numpy as np
 
 from bosslib.geometry.arrays import Floats
 
-ANSUR = {  # the tape's measure: the survey's column, and mm that the survey has on top (flesh over a bone, a flexed arm)
+# For each measure of the tape: the survey's column, and the mm that it has on top (flesh over a bone, a flexed arm).
+ANSUR = {
     "stature": ("stature", 0),
     "head": ("headcircumference", 5),
     "head_breadth": ("headbreadth", 0),

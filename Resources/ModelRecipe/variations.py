@@ -106,7 +106,7 @@ class Variations:
         outwards[:, 2] *= 0.5
         towards_midline = outwards[:, 0] * skin.points[:, 0] < 0
         outwards[:, 0] *= np.where(towards_midline, 0.45, 1)  # thighs and arms press against what is beside them
-        x, y, z = self.points[self.skin].T
+        x, _, z = self.points[self.skin].T
         share = {name: values[self.skin] for name, values in self.shares.items()}
         hip, waist, chest = (joints[name][2] for name in ("femur", "vertebrae_L3", "vertebrae_T7"))
         knee, ankle = joints["tibia"][2], joints["foot"][2]

@@ -89,9 +89,8 @@ def summarise(rows):
         target = TARGETS_MM[group] * (1.5 if thick else 1)
         over = ", ".join(f"{case} {mm:.2f}" for mm, case in sorted(values, reverse=True) if mm > target)
         mean = np.mean([mm for mm, _ in values])
-        print(
-            f"{group}, {'thick' if thick else 'thin'} slices: {mean:.2f} mm (n = {len(values)}); over {target:.2f}: {over or 'none'}"
-        )
+        slices = "thick" if thick else "thin"
+        print(f"{group}, {slices} slices: {mean:.2f} mm (n = {len(values)}); over {target:.2f}: {over or 'none'}")
     folds = {
         row["case"]: np.mean([s["folds"] for s in row["structures"].values()]) for row in rows if row["structures"]
     }

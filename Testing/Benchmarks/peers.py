@@ -57,7 +57,7 @@ def cpd(source, target):
 
 
 def paper(sources, targets, rounds=20, steps=20):
-    """Eq. 2, 3, 7 and 8: an affine map a vertex, by L-BFGS. Yields the seconds so far and the points after each round."""
+    """Eq. 2, 3, 7 and 8: an affine map a vertex, by L-BFGS. Yields the seconds and points after each round."""
     begun, whole = time.perf_counter(), joined(sources)
     clouds = [thinned(target, 2 * len(source.points)) for source, target in zip(sources, targets, strict=True)]
     scan, scan_normals = (np.concatenate(parts) for parts in zip(*clouds, strict=True))
@@ -148,10 +148,8 @@ def main(case, scorer, peers, every):
             g: np.mean([r["mm"] for n, r in rows.items() if score["group_of"](n) in own]) for g, own in groups.items()
         }
         folds = np.mean([row["folds"] for row in rows.values()])
-        print(
-            f"{method:16} {seconds:7.1f} s, bones {means['bones']:.2f} mm, organs {means['organs']:.2f} mm, folds {folds:.3%}",
-            flush=True,
-        )
+        errors = ", ".join(f"{group} {mm:.2f} mm" for group, mm in means.items())
+        print(f"{method:16} {seconds:7.1f} s, {errors}, folds {folds:.3%}", flush=True)
 
     print(f"{len(names)} structures, {sum(len(source.points) for source in sources)} vertices")
     begun = time.perf_counter()

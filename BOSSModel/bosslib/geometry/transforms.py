@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bosslib.geometry.arrays import Floats
+from bosslib.geometry.arrays import Floats, Ints
 
 FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MIRROR = np.array([-1.0, 1.0, 1.0])
 """Multiplies RAS points to swap left and right."""
 
 
-def transformed(points: Floats, matrix: Floats) -> Floats:
+def transformed(points: Floats | Ints, matrix: Floats) -> Floats:
     """(n, 3) points under a (4, 4) affine map."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bosslib.geometry.arrays import Bools, Floats
+from bosslib.learning.admission import doubtful_structures
 from bosslib.learning.unposing import unposed
 from bosslib.model.body import Body
 from bosslib.model.shape_space import traits_of
@@ -19,8 +20,8 @@ class Sample:
 
 
 def sample_of(template: Template, body: Body) -> Sample:
-    weights = template.patch_weights
-    observed = weights.T @ body.observed >= OBSERVED_SHARE * weights.sum(axis=0)
+    weights, trusted = template.patch_weights, body.observed & ~template.within(*doubtful_structures(body))
+    observed = weights.T @ trusted >= OBSERVED_SHARE * weights.sum(axis=0)
     return Sample(
         template.basis.project(unposed(template, body) - template.mesh.points), observed, traits_of(body.patient)
     )

@@ -21,6 +21,12 @@ def learned(samples: Sequence[Sample], evidence: float) -> ShapeSpace:
     return _space(pca(_table(samples)[0], MOST_MODES), evidence)
 
 
+def from_scratch(samples: Sequence[Sample]) -> ShapeSpace:
+    """The paper's PPCA: from these samples alone, two or more."""
+    data, observed = _table(samples)
+    return _space(ppca(data, observed, MOST_MODES, noise=NOISE_MM, rounds=8), len(samples))
+
+
 def updated(space: ShapeSpace, samples: Sequence[Sample]) -> ShapeSpace:
     """The old space joins the new samples as complete bodies, two for each mode, with its mean and covariance."""
     if not samples:

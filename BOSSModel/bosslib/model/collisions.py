@@ -54,7 +54,7 @@ def pushed_out(
 
 
 def within_skin(template: Template, vertices: Floats, held: Bools, flesh_mm: float = THINNEST_FLESH_MM) -> Floats:
-    """(V, 3) vertices with nothing through the skin: it swells, or where it is (V,) held, what is under it gives way."""
+    """(V, 3) vertices with nothing through the skin. It swells, or where it is (V,) held, what is below gives way."""
     vertices, span = vertices.copy(), template.span("skin")
     faces = template.part(vertices, "skin").faces
     average = neighbour_mean(Mesh(vertices[span], faces).half_edges, span.stop - span.start)

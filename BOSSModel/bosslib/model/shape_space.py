@@ -34,6 +34,11 @@ class ShapeSpace:
     noise_mm: float  # what the modes leave unexplained, per coefficient
     evidence: float  # how many bodies this counts as when new ones are added
 
+    @property
+    def size(self) -> int:
+        """K."""
+        return len(self.modes)
+
     def coefficients(self, shape: Floats) -> Floats:
         """(4P, 3) mm in the patch basis."""
         return self.mean + np.tensordot(shape.astype(self.modes.dtype), self.modes, 1)

@@ -49,7 +49,7 @@ class Skeleton:
 
     def below(self, *names: str) -> Bools:
         """(J,) these joints and all that hang from them."""
-        return self.lineage[:, [self.index(name) for name in names]].any(axis=1)
+        return self.lineage @ np.isin(self.names, names)
 
     @cached_property
     def is_shape(self) -> Bools:

@@ -37,6 +37,8 @@ class ModelPanel(Panel):
         if study is None:
             raise InputError("No study is chosen. Choose its folder, or an empty folder to start one.")
         result = self.logic.addToStudy([self.body.currentNode()], study, progress=progress)
+        if reason := result.held_back.get(result.added[0]):
+            return f"{result.added[0]} is in the study, but held back from its model. {reason}"
         return f"Added {result.added[0]}. Cases in the study: {result.cases}. Its model is {result.model_path}."
 
     def _show_average(self, progress: Progress) -> str:

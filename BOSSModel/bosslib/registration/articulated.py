@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
-from bosslib.anatomy.structures import SIDES
-from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length
+from bosslib.anatomy.structures import SIDES, STRUCTURES
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, unit
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture
 from bosslib.model.skeleton import Pose
@@ -25,6 +25,7 @@ LANDMARK_NOISE_MM = 2.0
 MATCHES = 2500  # in each direction
 FEWEST_MEASUREMENTS = 8  # that a structure counts as, so that a chin at the edge of the scan still turns the head
 LAYER_NOISE_MM = {"bone": 2.0, "organ": 12.0, "skin": 6.0}  # what the model cannot be expected to follow
+ONE_ARM_UP_MM = 2.0  # how much better an arm must fit to lie otherwise than the other
 MISS_MM = 25.0  # the most that one point counts against a posture
 UNSEEN_COST_MM = 6.0  # of a limb that is out of view: about that of one that fits
 
@@ -57,7 +58,9 @@ class ArticulatedFit:
         self.sampled = SampledModel(self.model, vertices)
         self.thinning = int(np.clip(len(targets.cloud.points) / 2 / stride / MATCHES, 1, None).round())
         self.matcher = Matcher(targets, stride, facing_mm=8.0, scan_stride=stride * self.thinning)
-        self.noise = sum(mm * template.layer(layer)[vertices] for layer, mm in LAYER_NOISE_MM.items())
+        self.noise = np.array([LAYER_NOISE_MM[STRUCTURES[name].layer] for name in template.names])[
+            template.owners[vertices]
+        ]
         self.share = stride * self.thinning / VERTICES_PER_MEASUREMENT
         self.joint_weights, self.sought = template.skin_weights[vertices], sought[vertices]
 
@@ -70,7 +73,7 @@ class ArticulatedFit:
         self.choose_limbs()
         progress(0.5, "Fitting the pose")
         self.refine(coarse, (15, 10, 10))
-        self.refine(freedom, (10, 8, 6, 5, 4, 3, 3, 3))
+        self.refine(freedom, (10, 8, 6, 5, 4, 4))
 
     def cloud(self, articulation: Articulation) -> tuple[Placed, Cloud]:
         placed = self.sampled.place(articulation)
@@ -82,6 +85,10 @@ class ArticulatedFit:
         rotations, root = self.articulation.pose.rotations.copy(), placed.motion.joints[0]
         rotations[0] = Rotation.from_matrix(rotation).as_rotvec()
         self.articulation = replace(self.articulation, pose=Pose(rotations, rotation @ root + offset - root))
+        if self.targets.scan.view.has_grid:  # one of its axes runs along the table
+            axes = unit(self.targets.scan.view.ras_to_scan[:3, :3])
+            table = max([*axes, *-axes], key=lambda axis: axis @ rotation[:, 2])
+            self.prior = replace(self.prior, table=table)
 
     def on(self, *joints: str) -> Bools:
         """(n,) the samples that mostly move with these joints."""
@@ -90,31 +97,31 @@ class ArticulatedFit:
     def refine(self, freedom: Freedom, scales_mm: tuple[float, ...], limbs: bool = True) -> None:
         """One step for each robust scale. Without `limbs`, the arms wait for their posture to be chosen."""
         free = self._free(freedom)
-        counted = np.ones(len(self.noise), bool) if limbs else ~self.on("scapula_left", "scapula_right")
+        counted = ~self.on(*(() if limbs else ("scapula_left", "scapula_right")))
         for scale_mm in scales_mm:
             placed, cloud = self.cloud(self.articulation)
-            matches = self.matcher.match(cloud, scale_mm, self.thinning)
-            used = (matches.weights > 0) & counted[matches.rows]
-            rows, directions = matches.rows[used], matches.directions[used]
-            noise = np.maximum(self.noise[rows], matches.scales[used] / (4 if freedom is Freedom.SEGMENTS else 2))
-            noise = np.minimum(noise, 5 * self.noise[rows])
-            regions = cloud.regions[rows]
-            roots = (
-                np.sqrt(
-                    matches.weights[used]
-                    * np.maximum(self.share / 2, FEWEST_MEASUREMENTS / np.bincount(regions)[regions])
-                )
-                / noise
-            )
-            gaps = dot(matches.gaps[used], directions) * roots
-            terms = zip((rows, directions * roots[:, None], gaps), self._landmark_terms(placed), strict=True)
-            rows, directions, gaps = map(np.concatenate, terms)
+            terms = self._data_terms(cloud, scale_mm, counted, freedom), self._landmark_terms(placed)
+            rows, directions, gaps = (np.concatenate(parts) for parts in zip(*terms, strict=True))
             products, pull = self.sampled.normal_equations(placed, rows, directions, gaps, free)
             precision, prior_pull = self.prior.normal_equations(self.articulation)
             system = products + precision[np.ix_(free, free)] + np.diag(self._damping(len(free))[free])
             step = np.zeros(len(free))
             step[free] = np.linalg.solve(system, pull + prior_pull[free])
             self.articulation = self.articulation.stepped(step)
+
+    def _data_terms(
+        self, cloud: Cloud, scale_mm: float, counted: Bools, freedom: Freedom
+    ) -> tuple[Ints, Floats, Floats]:
+        """Rows, weighted directions and weighted gaps: one for each match."""
+        matches = self.matcher.match(cloud, scale_mm, self.thinning)
+        used = (matches.weights > 0) & counted[matches.rows]
+        rows, directions, regions = matches.rows[used], matches.directions[used], cloud.regions[matches.rows[used]]
+        # A structure that fits badly counts for less, but never for nothing.
+        noise = matches.scales[used] / (4 if freedom is Freedom.SEGMENTS else 2)
+        noise = noise.clip(self.noise[rows], 5 * self.noise[rows])
+        shares = np.maximum(self.share / 2, FEWEST_MEASUREMENTS / np.bincount(regions)[regions])
+        roots = np.sqrt(matches.weights[used] * shares) / noise
+        return rows, directions * roots[:, None], dot(matches.gaps[used], directions) * roots
 
     def _landmark_terms(self, placed: Placed) -> tuple[Ints, Floats, Floats]:
         """Rows, weighted directions and weighted gaps: three for each landmark vertex, which are the first samples."""
@@ -157,9 +164,13 @@ class ArticulatedFit:
 
         # A trunk scanned with no arm in sight was scanned with the arms up.
         unlikely = np.array([(arms == "up") != self._arms_would_show() for arms, _ in trials])[:, None]
-        girdle, arm, leg = np.moveaxis(costs, 1, 0)
+        girdle, arm, leg = np.moveaxis(np.array(costs), 1, 0)
         arm = np.nan_to_num(girdle) + np.nan_to_num(arm, nan=UNSEEN_COST_MM) + 0.1 * unlikely
         leg = np.nan_to_num(leg, nan=UNSEEN_COST_MM) + [[legs != "straight"] for _, legs in trials]
+        arm = (
+            arm
+            + ONE_ARM_UP_MM * (np.array([arms for arms, _ in trials]) != trials[arm.sum(axis=1).argmin()][0])[:, None]
+        )
         totals = np.stack([arm, leg], axis=1)
         chosen = np.array([start.pose.rotations, prior.posture.rotations])
         for joints, best in zip(np.concatenate(list(limbs.values())), totals.argmin(axis=0).ravel(), strict=True):

@@ -83,7 +83,7 @@ class SampledModel:
     def normal_equations(
         self, placed: Placed, rows: Ints, directions: Floats, gaps: Floats, free: Bools
     ) -> tuple[Floats, Floats]:
-        """JᵀJ and Jᵀr of the free parameters, for moving (m,) sample rows by (m,) gaps along (m, 3) weighted directions.
+        """JᵀJ and Jᵀr of the free parameters, to move (m,) rows by (m,) gaps along (m, 3) weighted directions.
 
         A point depends on few segments but on many joints. So the products are taken segment by segment,
         where they are sparse, and only then carried up the tree.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
+from bosslib import parallel
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, sum_by, unit
-from bosslib.parallel import THREADS
 from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets
 
 NORMAL_GATE = np.cos(np.radians(75))
@@ -27,7 +27,7 @@ class Matches:
 
     def pulls(self, count: int) -> tuple[Floats, Floats]:
         """For `count` model points: the (n,) summed weights and the (n, 3) weighted mean gaps."""
-        weights = np.bincount(self.rows, self.weights, count)
+        weights = sum_by(self.rows, self.weights[:, None], count)[:, 0]
         return weights, sum_by(self.rows, self.gaps * self.weights[:, None], count) / (weights[:, None] + 1e-9)
 
 
@@ -60,8 +60,17 @@ class Matcher:
         overhang = np.maximum(0, 1 - grain / (length(along) + 1e-9))
         gaps = across + overhang[:, None] * along
         distances = length(gaps)
+        # What overhangs the label near the scan's edge most likely belongs beyond that edge, once the label is met.
+        overhanging = np.flatnonzero(from_model & (overhang > 0.2))
+        depths = self.targets.depths(ours.points[overhanging], ours.regions[overhanging])
+        regions, unmet = len(self.targets.names), ~from_model * 1.0
+        unmet = np.bincount(ours.regions, unmet * distances, regions) / (
+            np.bincount(ours.regions, unmet, regions) + 1e-9
+        )
+        leaving = overhanging[depths + 3 * unmet[ours.regions[overhanging]] < distances[overhanging]]
+        gaps[leaving] = self._ways_out(ours[leaving])
+        distances[leaving] = length(gaps[leaving])
 
-        regions = len(self.targets.names)
         excused = from_model & (ours.loose | theirs.loose) & (overhang > 0.2)
         excused |= from_model & self.targets.shared[ours.regions] & (distances > NOT_IN_LABEL_MM)
         # A label that reaches well beyond the model is still this structure, whichever way it faces there.
@@ -72,9 +81,14 @@ class Matcher:
         weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
         return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
 
+    def _ways_out(self, model: Cloud) -> Floats:
+        """(n, 3) mm from each point to the nearest edge of the scan."""
+        here, *beside = (self.targets.depths(model.points + step, model.regions) for step in np.eye(4, 3, -1) / 10)
+        return here[:, None] * unit(here[:, None] - np.transpose(beside))
+
     def _nearest(self, tree: cKDTree, cloud: Cloud) -> tuple[Bools, Ints]:
         keys = cloud.keys(self.facing_mm)
-        workers = THREADS if len(keys) > 2000 else 1
+        workers = parallel.THREADS if len(keys) > 2000 else 1
         distances, nearest = tree.query(keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers)
         found = np.isfinite(distances)
         return found, nearest[found]

@@ -47,10 +47,8 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
         normals = np.einsum("nab,nb->na", (basis.weights @ cofactors.reshape(-1, 9)).reshape(-1, 3, 3), start_normals)
         return targets.model_cloud(samples, basis.points + basis.matrix @ coefficients, unit(normals)), linear
 
-    coefficients = np.zeros((len(mass), 4, 3))
-    shifts = _organ_shifts(targets, samples, start[samples])
-    coefficients[:, 0] = basis.weights.T @ shifts / mass[:, None]
-    coefficients, step = coefficients.reshape(-1, 3), 0.0
+    coefficients, step = np.zeros((4 * len(mass), 3)), 0.0
+    coefficients[::4] = basis.weights.T @ _organ_shifts(targets, samples, start[samples]) / mass[:, None]
     for level, (smoothness, rigidity, scale_mm, rounds) in enumerate(LEVELS):
         progress(level / len(LEVELS), "Bending the structures")
         solver = None

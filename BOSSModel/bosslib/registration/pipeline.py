@@ -20,21 +20,22 @@ from bosslib.registration.assessment import assess
 from bosslib.registration.detail import fit_detail
 from bosslib.registration.patches import fit_patches
 from bosslib.registration.review import reviewed
+from bosslib.registration.ribs import with_ribs_rejoined
 from bosslib.registration.spine import gap_findings, read_spine, without_missing
 from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
-    template, spine = model.template, read_spine(model.template, scan)
+    template, spine = model.template, read_spine(model.template, with_ribs_rejoined(scan))
     fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
     fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
-    vertices = place_all(model, fit.articulation).points
-    if (checked := reviewed(fit.targets, vertices)) is not fit.targets.scan:
+    checked = reviewed(fit.targets, place_all(model, fit.articulation).points)
+    if checked.surfaces != fit.targets.scan.surfaces:
         fit.aim_at(Targets(template, checked))
-        fit.refine(Freedom.SEGMENTS, (6, 4, 3))
-        vertices = place_all(model, fit.articulation).points
+    fit.refine(Freedom.SEGMENTS, (5, 4, 3))
 
+    vertices = place_all(model, fit.articulation).points
     vertices = fit_patches(fit.targets, vertices, span(progress, 0.3, 0.6))
     vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 0.85))
     progress(0.85, "Separating the structures")

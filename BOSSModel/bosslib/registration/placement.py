@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from bosslib import parallel
 from bosslib.geometry.arrays import Floats, evenly, length, sum_by
 from bosslib.geometry.transforms import rigid_fit
-from bosslib.parallel import THREADS
 from bosslib.registration.targets import Cloud, Targets
 
 PROBES = 250
@@ -34,7 +34,7 @@ def place_rigidly(targets: Targets, model: Cloud) -> tuple[Floats, Floats]:
                 scan.normals @ rotations.swapaxes(1, 2),
             )
             moved = Cloud(points.reshape(-1, 3), normals.reshape(-1, 3), np.tile(scan.regions, len(points)), scan.loose)
-            found = tree.query(moved.keys(FACING_MM), eps=0.5, workers=THREADS)
+            found = tree.query(moved.keys(FACING_MM), eps=0.5, workers=parallel.THREADS)
             distances, nearest = (values.reshape(len(points), -1) for values in found)
             rotations, offsets = rigid_fit(scan.points, model.points[nearest], 1 / (1 + (distances / FAR_MM) ** 2))
         upright = np.trace(rotations, axis1=1, axis2=2) > 1 + 2 * np.cos(np.radians(45))

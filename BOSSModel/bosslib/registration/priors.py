@@ -15,6 +15,7 @@ from bosslib.registration.articulation import Articulation
 
 SHIFTS_MM = {"vertebrae_*": 1.5, "rib_*": 2.0, "sternum": 8.0, "scapula_*": 6.0, "clavicula_*": 4.0, "*": 2.5}
 SCALE = 0.06
+TILT_DEGREES = 6.0  # of the trunk against the table
 SUPINE_DEGREES = {
     ("pelvis", "vertebrae_T1"): 9.0,
     ("pelvis", "skull"): 14.0,
@@ -30,6 +31,7 @@ class Prior:
     shifts: Floats  # (J, 3) mm, zero but around an extra or missing vertebra
     shape: Floats  # (K,) the expected shape, which carries what is known of sex, height and weight
     shape_precision: Floats  # (K, K)
+    table: Floats | None = None  # (3,) RAS, along the table towards the head, where the scan tells
 
     def normal_equations(self, articulation: Articulation) -> tuple[Floats, Floats]:
         """The prior's precision, and its pull on the parameters."""
@@ -43,7 +45,14 @@ class Prior:
             self._pose_precision, np.diag(shift_precision.repeat(3)), self._scale_precision, self.shape_precision
         )
         offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape
-        return precision, precision @ np.concatenate([offset.ravel() for offset in offsets])
+        pull = precision @ np.concatenate([offset.ravel() for offset in offsets])
+        if self.table is not None:
+            world, chest = self.skeleton.world_rotations(articulation.pose), self.skeleton.index("vertebrae_T10")
+            turning = self.skeleton.of_parents(world) * self.skeleton.lineage[chest, :, None, None]
+            tilting = (np.eye(3) - np.outer(self.table, self.table)) @ np.hstack([*turning]) / np.radians(TILT_DEGREES)
+            precision[: turning.size // 3, : turning.size // 3] += tilting.T @ tilting
+            pull[: turning.size // 3] += tilting.T @ np.cross(world[chest, :, 2], self.table) / np.radians(TILT_DEGREES)
+        return precision, pull
 
     @cached_property
     def _kinship(self) -> Floats:

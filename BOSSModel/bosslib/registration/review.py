@@ -10,9 +10,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from bosslib.anatomy.findings import Finding
-from bosslib.anatomy.structures import STRUCTURES
-from bosslib.geometry.arrays import Bools, Floats, Ints, evenly
+from bosslib.anatomy.structures import RIBS, STRUCTURES
+from bosslib.geometry.arrays import Floats, Ints, evenly
 from bosslib.model.template import Template
+from bosslib.registration.ribs import without_false_end
 from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan, Surface
 
@@ -30,7 +31,7 @@ FOUND_SHARE = 0.12  # of its area in view, that a structure must find in a label
 
 
 def reviewed(targets: Targets, vertices: Floats) -> Scan:
-    """The (V, 3) vertices are the articulated fit's. Returns the same scan object if nothing needs changing."""
+    """The (V, 3) vertices are the articulated fit's."""
     template, scan = targets.template, targets.scan
     surfaces, findings = dict(scan.surfaces), list(scan.findings)
     for region, name in enumerate(targets.names):
@@ -43,12 +44,10 @@ def reviewed(targets: Targets, vertices: Floats) -> Scan:
                 message = f"The label of {part_name} covers only part of it. The rest was inferred."
                 findings.append(Finding("incomplete_label", part.covers, message))
             surfaces[part_name] = part
-    unchanged = all(surfaces.get(name) is surface for name, surface in scan.surfaces.items())
-    return scan if unchanged else replace(scan, surfaces=surfaces, findings=tuple(findings))
-
-
-def _keeping(surface: Surface, kept: Bools) -> Surface:
-    return replace(surface, mesh=surface.mesh.keeping(kept), cut=surface.cut[kept])
+    joints = template.joint_regressor @ vertices
+    for name in surfaces.keys() & set(RIBS):
+        surfaces[name] = without_false_end(surfaces[name], joints[template.skeleton.index(name)])
+    return replace(scan, surfaces=surfaces, findings=tuple(findings))
 
 
 def _without_strays(surface: Surface, vertices: Floats, own: Ints) -> tuple[Surface, list[Finding]]:
@@ -68,11 +67,11 @@ def _without_strays(surface: Surface, vertices: Floats, own: Ints) -> tuple[Surf
         finding = Finding(
             "stray_islands", surface.covers, f"{stray_ml:.1f} ml of {name} lay far from it, and was left out."
         )
-    return _keeping(surface, kept), [finding]
+    return surface.keeping(kept), [finding]
 
 
 def _shared_out(template: Template, name: str, surface: Surface, vertices: Floats, own: Ints) -> dict[str, Surface]:
-    """A label of several structures: split between a pair if it has a piece for each, else kept for those found in it."""
+    """A shared label: split between a pair if it has a piece for each, else kept for the structures found in it."""
     if len(surface.covers) == 1:
         return {name: surface}
     mesh, probes = surface.mesh, evenly(np.flatnonzero(~surface.cut), 400 * len(surface.covers))
@@ -82,7 +81,7 @@ def _shared_out(template: Template, name: str, surface: Surface, vertices: Float
     if len(surface.covers) == 2 and "+" not in name and (areas.max(axis=1) >= 0.8 * areas.sum(axis=1)).all():
         owner = np.where(areas.any(axis=1), areas.argmax(axis=1), -1)[mesh.pieces]
         names = {template.names[index]: owner == index for index in np.unique(owner[owner >= 0])}
-        return {each: replace(_keeping(surface, kept), covers=(each,)) for each, kept in names.items()}
+        return {each: replace(surface.keeping(kept), covers=(each,)) for each, kept in names.items()}
     expected = np.bincount(template.owners, template.mesh.point_areas * ~surface.view.cuts(vertices))
     missed = {template.names[index] for index in np.flatnonzero(areas.sum(axis=0) < FOUND_SHARE * expected)}
     found = tuple(each for each in surface.covers if each not in missed)

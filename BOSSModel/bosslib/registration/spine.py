@@ -9,7 +9,7 @@ from bosslib.anatomy.findings import Finding
 from bosslib.anatomy.labels import EXTRA_BONES
 from bosslib.anatomy.structures import STRUCTURES, VERTEBRAE
 from bosslib.geometry.arrays import Floats, length, unit
-from bosslib.geometry.mesh import Mesh, joined
+from bosslib.geometry.mesh import Mesh
 from bosslib.model.template import Template
 from bosslib.surfaces.scan import Scan, Surface
 
@@ -78,8 +78,7 @@ def _with_shared_labels_pooled(template: Template, scan: Scan) -> Scan:
         doubled = ratios[name] > DOUBLED * usual
         if doubled if not sizes[other] else sizes[other] < SHRUNKEN:
             parts = [surfaces.pop(each) for each in (name, other) if each in surfaces]
-            mesh, cut = joined([part.mesh for part in parts]), np.concatenate([part.cut for part in parts])
-            surfaces[f"{name}+{other}"] = Surface(mesh, cut, parts[0].view, covers=(name, other))
+            surfaces[f"{name}+{other}"] = replace(Surface.joined(parts), covers=(name, other))
             message = f"The label of {name} takes in {other} as well. The two were fitted to it together."
             findings.append(Finding("label_spans_bones", (name, other), message))
         elif doubled:

@@ -13,9 +13,11 @@ from bosslib.geometry.arrays import Bools, Floats, Ints, length, unit
 from bosslib.model.template import Template
 from bosslib.parallel import thread_map
 from bosslib.registration.landmarks import landmarks_on
+from bosslib.surfaces.field_of_view import CUT_DEPTH_MM
 from bosslib.surfaces.scan import Scan, Surface
 
 POINTS_PER_VERTEX = 2.0
+FEWEST_POINTS = 20
 REGION_GAP_MM = 1e4  # regions are set this far apart, so that one tree searches them all and never mixes them
 
 
@@ -34,7 +36,10 @@ class Cloud:
         return Cloud(*(values.take(rows, axis=0) for values in vars(self).values()))
 
     def every(self, stride: int) -> Cloud:
-        return self[np.arange(0, len(self.points), stride)]
+        """Of a cloud that is sorted by region. Small regions are thinned less, so that each keeps a say."""
+        sizes = np.bincount(self.regions)
+        places = np.arange(len(self.regions)) - (np.cumsum(sizes) - sizes)[self.regions]
+        return self[places % np.clip(sizes // FEWEST_POINTS, 1, stride)[self.regions] == 0]
 
     @staticmethod
     def joined(clouds: Sequence[Cloud]) -> Cloud:
@@ -83,20 +88,24 @@ class Targets:
         """The template's (n,) vertices, placed at (n, 3) points."""
         return Cloud(points, normals, self.regions[vertices], self.template.often_unlabelled[vertices])
 
+    def depths(self, points: Floats, regions: Ints) -> Floats:
+        """(n,) mm by which (n, 3) points lie within their region's view; minus infinity if they have no region."""
+        depths = np.full(len(points), -np.inf)
+        for view in {surface.view for surface in self.surfaces}:
+            own = np.flatnonzero(np.array([surface.view is view for surface in self.surfaces] + [False])[regions])
+            depths[own] = view.depth(points.take(own, axis=0))
+        return depths
+
     def in_view(self, model: Cloud) -> Bools:
         """(n,) the model points that the scan has a surface for, and would show."""
-        seen = np.zeros(len(model.points), bool)
-        for view in {surface.view for surface in self.surfaces}:
-            own = np.array([surface.view is view for surface in self.surfaces] + [False])[model.regions]
-            seen[own] = ~view.cuts(model.points[own])
-        return seen
+        return self.depths(model.points, model.regions) > CUT_DEPTH_MM
 
 
 def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
     """Evenly by area, leaving out the cut faces."""
     mesh, (first, second, third) = surface.mesh, surface.mesh.faces.T
     reach = np.cumsum(length(mesh.face_vectors))
-    count = max(20, int(POINTS_PER_VERTEX * reach[-1] / spacing_mm**2))
+    count = max(3 * FEWEST_POINTS, int(POINTS_PER_VERTEX * reach[-1] / spacing_mm**2))
     along, u, v = (np.arange(count)[:, None] * [0.6180340, 0.7548777, 0.5698403] % 1).T
     faces = np.searchsorted(reach, (np.arange(count) + along) * reach[-1] / count).clip(max=len(reach) - 1)
     faces, u, v = (
@@ -106,6 +115,5 @@ def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
     points, normals = (
         np.einsum("nk,nkd->nd", shares, values[mesh.faces[faces]]) for values in (mesh.points, mesh.normals)
     )
-    depth = surface.view.depth(points)
-    loose = (depth < 2 * spacing_mm) | surface.partial
-    return Cloud(points, unit(normals), np.full(len(points), region), loose)[depth > 0.5]
+    cloud = Cloud(points, unit(normals), np.full(len(points), region), np.full(len(points), surface.partial))
+    return cloud[~surface.view.cuts(points)]

@@ -19,7 +19,7 @@ from bosslib.surfaces.intestines import ENVELOPE_SPACING_MM
 from bosslib.surfaces.regions import Regions
 from bosslib.surfaces.scan import Scan, Surface
 from bosslib.surfaces.scan_limits import flat_ends, within_ct_circle, within_inscribed_circle
-from bosslib.surfaces.segmentation import Case
+from bosslib.surfaces.segmentation import Case, Segmentation
 from bosslib.surfaces.skin import body_in_ct
 
 ISLAND_SHARE = 0.03  # smaller pieces of a label are dropped
@@ -38,6 +38,8 @@ class _Cleaned:
 def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
     progress(0.0, "Making surfaces")
     regions, ct = Regions(case.segmentation), case.ct and case.ct.axial()
+    if ct and regions.labels and not _overlaps(ct.grid, case.segmentation):
+        raise InputError(f"{case.name} does not overlap the CT. Give the CT that it was segmented from.")
     shapes = regions.shapes() if regions.labels.keys() & REGIONS.keys() else {}
     skin_from_ct = bool(shapes and ct and ("skin" not in shapes or regions.is_partial("skin")))
 
@@ -75,6 +77,12 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
             message = f"{stray_ml:.1f} ml of {name} lay in small islands, which were left out."
             findings.append(Finding("stray_islands", REGIONS.get(name, (name,)), message))
     return Scan(surfaces, view, regions.sought, regions.unused_labels, tuple(findings), case.landmarks)
+
+
+def _overlaps(grid: Grid, segmentation: Segmentation) -> bool:
+    places = [mask.grid.index_to_ras[:3] @ [*np.divide(mask.grid.shape, 2), 1] for mask in segmentation.masks.values()]
+    places += [mesh.points.mean(axis=0) for mesh in segmentation.meshes.values()]
+    return bool((FieldOfView.of_grid(grid).depth(np.array(places)) > -5).any())
 
 
 def _view(grid: Grid | None, ct: Volume | None, meshes: dict[str, Mesh]) -> FieldOfView:

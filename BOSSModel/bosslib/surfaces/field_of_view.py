@@ -32,6 +32,10 @@ class FieldOfView:
         far_sides = np.outer((np.array(grid.shape) - 1) * grid.spacing, [0, 0, 0, 1]) - ras_to_scan[:3]
         return cls(ras_to_scan, np.concatenate([ras_to_scan[:3], far_sides]))
 
+    @property
+    def has_grid(self) -> bool:
+        return len(self.planes) >= 6
+
     def behind(self, planes: Floats) -> FieldOfView:
         return replace(self, planes=np.concatenate([self.planes, planes]))
 

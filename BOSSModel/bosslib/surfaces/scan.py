@@ -1,12 +1,16 @@
 """A case's surfaces, named as the model names them."""
 
+from __future__ import annotations
+
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from bosslib.anatomy.findings import Finding
 from bosslib.geometry.arrays import Bools, Floats
-from bosslib.geometry.mesh import Mesh
+from bosslib.geometry.mesh import Mesh, joined
 from bosslib.surfaces.field_of_view import FieldOfView
 
 
@@ -17,6 +21,20 @@ class Surface:
     view: FieldOfView
     covers: tuple[str, ...]  # the structures that it may be the surface of; none for a bone that the template lacks
     partial: bool = False  # the label covers only some of the structure, even within the view
+
+    def keeping(self, kept: Bools) -> Surface:
+        return replace(self, mesh=self.mesh.keeping(kept), cut=self.cut[kept])
+
+    def separate(self) -> list[Surface]:
+        """Its connected pieces."""
+        pieces = self.mesh.pieces
+        return [self.keeping(pieces == piece) for piece in range(pieces.max() + 1)] if pieces.any() else [self]
+
+    @staticmethod
+    def joined(parts: Sequence[Surface]) -> Surface:
+        """In all else like the first."""
+        mesh, cut = joined([part.mesh for part in parts]), np.concatenate([part.cut for part in parts])
+        return replace(parts[0], mesh=mesh, cut=cut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +49,7 @@ class Scan:
     @property
     def fingerprint(self) -> str:
         """The same for the same labels, however they are stored or placed. A study counts each scan once by it."""
-        sizes = [(name, len(surface.mesh.faces)) for name, surface in sorted(self.surfaces.items()) if name != "skin"]
-        volume = round(sum(self.surfaces[name].mesh.volume_ml for name, _ in sizes[:3]))
-        return hashlib.sha256(repr((sizes or len(self.surfaces["skin"].mesh.faces), volume)).encode()).hexdigest()[:16]
+        names = sorted(self.surfaces.keys() - {"skin"}) or ["skin"]  # a skin may come from a CT that is given or not
+        meshes = [self.surfaces[name].mesh for name in names]
+        sizes = [(len(mesh.faces), round(mesh.point_areas.sum()), round(mesh.volume_ml, 2)) for mesh in meshes[:3]]
+        return hashlib.sha256(repr((names, sizes)).encode()).hexdigest()[:16]

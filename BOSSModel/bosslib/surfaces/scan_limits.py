@@ -99,4 +99,8 @@ def within_ct_circle(view: FieldOfView, ct: Volume) -> FieldOfView:
     flat, voxel_mm = transformed(rim, view.ras_to_scan @ ct.grid.index_to_ras)[:, 1:], float(ct.grid.spacing[1:].max())
     centre = np.linalg.lstsq(np.column_stack([2 * flat, np.ones(len(flat))]), (flat**2).sum(axis=1), rcond=None)[0][:2]
     radii = length(flat - centre)
-    return view if radii.std() > voxel_mm else replace(view, circle=(*centre, float(radii.mean()) - 1.5 * voxel_mm))
+    return (
+        view
+        if radii.std() > voxel_mm
+        else replace(view, circle=(centre[0], centre[1], float(radii.mean()) - 1.5 * voxel_mm))
+    )

@@ -25,7 +25,7 @@ class Segmentation:
     @classmethod
     def from_label_map(cls, labels: Volume, names: Mapping[int, str]) -> Segmentation:
         """From whole-numbered voxels. A value without a name is called `label <value>`."""
-        masks = {}
+        masks: dict[str, Volume] = {}
         if occupied := labels.cropped():
             labels, grid = labels.part(box_in(labels.grid, occupied.grid)), labels.grid
             for value, box in enumerate(ndimage.find_objects(labels.voxels), 1):

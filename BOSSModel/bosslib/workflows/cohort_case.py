@@ -8,15 +8,13 @@ from bosslib.files.body_file import BODY_FILE, read_body, write_body
 from bosslib.files.cases import CaseFiles
 from bosslib.files.study_cases import Contribution
 from bosslib.model.body import Body
+from bosslib.workflows.register import RegisterOptions, register
 from bosslib.workflows.study_model import contribution_of
 
 Registered = tuple[Body, Contribution]
 
 
 def register_case(files: CaseFiles, patient: Patient, model: Path) -> Registered:
-    # Registration reads its thread count on import, which must follow the worker's limit.
-    from bosslib.workflows.register import RegisterOptions, register
-
     result = register(RegisterOptions(files, patient=patient, model=model))
     with TemporaryDirectory() as folder:  # rounded as its file is, so that `add` would get the same sample
         write_body(Path(folder, BODY_FILE), result.body)
