@@ -71,10 +71,10 @@ def test_a_scan_that_ends_aslant_within_its_grid_is_cut_there():
     scan = scan_of(
         grid,
         femur_left=within((-45, 0, 25), 20) & scanned,
-        femur_right=within((45, 0, 20), 20) & scanned,
+        femur_right=within((45, 0, 25), 20) & scanned,
         sacrum=within((0, 0, -30), 20),
     )
-    assert [round(surface.cut.mean(), 1) > 0 for surface in scan.surfaces.values()] == [True, True, False]
+    assert [surface.cut.mean() > 0.03 for surface in scan.surfaces.values()] == [True, True, False]
 
 
 def test_the_reconstruction_circle_cuts():

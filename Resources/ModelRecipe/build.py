@@ -15,39 +15,31 @@ from typing import TypeVar
 import numpy as np
 
 from atlas import Atlas
-from bosslib.anatomy.structures import BONES, STRUCTURES
+from bosslib.anatomy.structures import STRUCTURES
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
 from bosslib.geometry.arrays import Floats
-from bosslib.geometry.fairing import uncreased
-from bosslib.geometry.mesh import Mesh, joined
+from bosslib.geometry.mesh import Mesh
 from bosslib.learning.samples import sample_of
 from bosslib.learning.update import learned, updated
 from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
-from bosslib.model.collisions import pushed_out
 from bosslib.model.template import Template
 from bosslib.registration.pipeline import register_scan
 from bosslib.surfaces.extraction import extract_surfaces
 from deformations import Deformations
 from joints import joint_places
-from patients import CARRIED, laid_down, mean_vertices
+from patients import laid_down, mean_vertices
 from population import Population, records_of
 from posture_check import check_postures
 from rigging import rigged
 from skin import AnnyBodies, around, evenly_meshed, fitted_to_atlas
-from solids import check, is_mirror_image, refreshed, solid, with_mirror_images
+from solids import is_mirror_image, solid, with_mirror_images
+from tidying import tidied, with_room_to_move
 
 Stage = TypeVar("Stage")
 MEAN_PASSES = 2
 DRAFT_BODIES, FINAL_BODIES = 200, 600
-YIELDING = (  # each group gives way to bones, to tubes and to the groups before it
-    ("kidney_left", "kidney_right", "heart", "urinary_bladder"),
-    ("spleen", "pancreas", "rectum"),
-    ("liver",),
-    ("stomach",),
-    ("lung_left", "lung_right", "bowel"),
-)
 PRIOR_EVIDENCE = 12.0  # how many real bodies the synthetic population counts as
 
 
@@ -70,7 +62,7 @@ def build(data: Path, cache: Path, output: Path) -> None:
     def next_template(template: Template) -> Template:
         draft = _prior(template, woman_less_man, surveys, DRAFT_BODIES)
         bodies = _registered(draft, cases)
-        return _tidied(template, laid_down(template, mean_vertices(template, bodies), bodies), remesh=True)
+        return tidied(template, laid_down(template, mean_vertices(template, bodies), bodies))
 
     for number in range(MEAN_PASSES):
         template = stage(f"mean-{number}", lambda template=template: next_template(template))  # type: ignore[misc]
@@ -93,9 +85,9 @@ def _skin(atlas: Atlas, inner: Mapping[str, Mesh]) -> tuple[Mesh, Floats]:
     """The skin, and the (n, 3) difference that being a woman makes to it."""
     places = joint_places(inner)
     anny = AnnyBodies(atlas, places)
-    skin, from_anny = evenly_meshed(fitted_to_atlas(Mesh(anny.on_atlas_joints, anny.faces), atlas), places)
+    skin, from_anny = evenly_meshed(fitted_to_atlas(Mesh(anny.on_atlas_joints, anny.faces), atlas), inner, places)
     difference = anny.skin({"gender": 1.0, "height": 0.45}) - anny.skin({})
-    return around(skin, joined(list(inner.values())).points), from_anny @ difference
+    return around(skin, inner), from_anny @ difference
 
 
 def _prior(template: Template, woman_less_man: Floats, surveys: Path, count: int) -> BodyModel:
@@ -114,31 +106,13 @@ def _registered(model: BodyModel, folders: Sequence[Path]) -> list[Body]:
     return [register_scan(model, extract_surfaces(case), case.patient) for case in cases]
 
 
-def _tidied(template: Template, vertices: Floats, remesh: bool) -> Template:
-    """With no structure inside another, and a new rig."""
-    free = np.zeros(len(vertices), bool)
-    firmer = [*BONES, "aorta", "trachea", "esophagus"]
-    for names in YIELDING:
-        vertices = pushed_out(template, vertices, names, firmer, free, reach_mm=14.0, rounds=6)
-        firmer += names
-    vertices = pushed_out(template, vertices, BONES, BONES, free, rounds=6)
-    parts = template.parts(uncreased(Mesh(vertices, template.mesh.faces), rounds=200))
-    skin, kept = parts.pop("skin"), {name for names in CARRIED.values() for name in names}
-    own = {name: mesh for name, mesh in parts.items() if not is_mirror_image(name)}
-    inner = with_mirror_images({n: refreshed(n, mesh) if remesh and n not in kept else mesh for n, mesh in own.items()})
-    return rigged({"skin": around(skin, joined(list(inner.values())).points), **inner})
-
-
 def _of_average_build(template: Template, woman_less_man: Floats, surveys: Path) -> Template:
     """As large and as fat as the surveys' average, so that the variations start from the middle."""
     population, random = Population(template, woman_less_man), np.random.default_rng(0)
     amounts = [list(population.fitted(records_of(surveys, sex, 40, random), sex, random)) for sex in "FM"]
     average = np.median(amounts, axis=1).mean(axis=0)
     average[-1] = 0  # a woman's flesh is added to a man's
-    template = _tidied(template, population.vertices(average), remesh=False)
-    for name, mesh in template.parts(template.mesh.points).items():
-        check(name, mesh)
-    return template
+    return with_room_to_move(tidied(template, population.vertices(average)))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ EXACT = {"weight": 0.002, "stature": 0.0005, "waist": 0.005, "chest": 0.005, "hi
 LOOSE = {
     "rib_cage_breadth": 0.03,
     "bicristal_breadth": 0.025,
-    "hip_breadth": 0.025,
     "wrist": 0.03,
     "ankle": 0.03,
     "neck": 0.03,
@@ -63,13 +62,13 @@ class Population:
         """The amounts for each (COLUMNS,) record. What no measure settles is drawn at random."""
         centre = np.array([WOMAN.get(name, 0) * (0.5 if sex == "F" else -0.5) for name in self.names] + [sex == "F"])
         spread = np.array(
-            [0.6 if name in WOMAN else SPREAD.get(name, 1.0) for name in self.names] + [0.15 * (sex == "F")]
+            [0.2 if name in WOMAN else SPREAD.get(name, 1.0) for name in self.names] + [0.15 * (sex == "F")]
         )
         tolerance = np.array([(EXACT | LOOSE).get(COLUMNS[index], TOLERANCE) for index in MEASURED])
         typical = self._solved(np.nanmedian(records[:, MEASURED], axis=0), sex, centre, spread, tolerance)
         slopes = self._slopes(typical, sex)
         for record in records[:, MEASURED]:
-            drawn = typical + 0.7 * np.minimum(spread, 1) * random.standard_normal(len(centre)).clip(-2.5, 2.5)
+            drawn = typical + 0.7 * np.minimum(3 * spread, 1) * random.standard_normal(len(centre)).clip(-2.5, 2.5)
             yield self._solved(record, sex, drawn, spread, tolerance, slopes)
 
     def _slopes(self, amounts: Floats, sex: str) -> Floats:

@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 from atlas import Atlas, separate
 from bosslib.geometry.arrays import Floats, dot, length, unit
 from bosslib.geometry.fairing import uncreased
-from bosslib.geometry.mesh import Mesh, neighbour_mean
-from bosslib.geometry.rasters import closed
+from bosslib.geometry.mesh import Mesh, joined, neighbour_mean
+from bosslib.geometry.rasters import closed, dilated, voxelised
 from bosslib.geometry.transforms import MIRROR, rigid_fit
 from bosslib.model.basis import factorised
 from joints import end_of
@@ -160,14 +160,21 @@ def fitted_to_atlas(skin: Mesh, atlas: Atlas) -> Mesh:
     return mesh
 
 
-def evenly_meshed(skin: Mesh, places: Mapping[str, Floats]) -> tuple[Mesh, sparse.csr_array]:
+def evenly_meshed(skin: Mesh, inner: Mapping[str, Mesh], places: Mapping[str, Floats]) -> tuple[Mesh, sparse.csr_array]:
     """The skin without mouth, eye sockets or gaps between toes, and the (n, Anny's n) map onto its vertices."""
     subdivision, faces = igl.loop_matrix(skin.faces.astype(np.int64), len(skin.points))
     smooth = Mesh(subdivision @ skin.points, faces)
-    mask = filled([smooth], 2.0, margin_mm=10, symmetric=True)
+    mask = filled([smooth], 2.0, margin_mm=20, symmetric=True)
     neck, ankle = (int(mask.grid.index(places[name])[0]) for name in ("vertebrae_C6", "foot_left"))
     for slab, radius_mm in ((slice(neck, None), 7.0), (slice(0, ankle), 6.0)):
         mask.voxels[slab] |= closed(mask.part([slab, slice(None), slice(None)]), radius_mm).voxels
+    for name in ("hand_left", "hand_right", "foot_left", "foot_right"):  # swelling would press the fingers together
+        corners = mask.grid.index(inner[name].points)
+        box = [
+            slice(max(int(low) - 5, 0), int(high) + 5)
+            for low, high in zip(corners.min(axis=0), corners.max(axis=0), strict=True)
+        ]
+        mask.voxels[tuple(box)] |= dilated(voxelised(inner[name], mask.part(box).grid), 5.0).voxels
     mesh = remeshed(surface_of(mask, symmetric=True), FINE_EDGE_MM)
     mesh = remeshed(mesh, EDGE_MM, ~finely_meshed(mesh, places))
     return mesh, interpolation(mesh.points, smooth) @ subdivision
@@ -188,10 +195,14 @@ def interpolation(points: Floats, mesh: Mesh) -> sparse.csr_array:
     return sparse.csr_array((shares.ravel(), corners.ravel(), rows), (len(points), len(mesh.points)))
 
 
-def around(skin: Mesh, inner: Floats, flesh_mm: Floats | float = THINNEST_MM) -> Mesh:
-    """The skin, swollen smoothly wherever it leaves less flesh than this over the (n, 3) inner points."""
+def around(skin: Mesh, structures: Mapping[str, Mesh]) -> Mesh:
+    """The skin, swollen smoothly wherever it leaves too little flesh over a structure."""
+    inner = joined(list(structures.values())).points
+    flesh_mm = np.concatenate(
+        [np.full(len(m.points), 0.0 if n.startswith("hand") else THINNEST_MM) for n, m in structures.items()]
+    )
     average = neighbour_mean(skin.half_edges, len(skin.points))
-    for _ in range(12):
+    for _ in range(7):
         heights, closest = signed_distances(inner, skin)
         lacking = heights + flesh_mm
         thin = lacking > 0.2

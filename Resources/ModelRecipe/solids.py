@@ -88,14 +88,16 @@ def refreshed(name: str, mesh: Mesh) -> Mesh:
             surface_of(filled([left], 0.7, 5, symmetric=False), symmetric=False, keep_share=0.01), settings_of(name)[0]
         )
         return joined([left, left.transformed(MIRROR_MAP)])
-    if STRUCTURES[name].layer == "organ":  # through voxels, which blunts the knife edges that averaging leaves
-        spacing_mm = settings_of(name)[0] / 3.5
-        mask = filled([mesh], spacing_mm, 5, symmetric=False)
-        mask = dilated(mask, 1.05 * spacing_mm) if name == "esophagus" else mask  # it would shrink to a thread
-        return remeshed(surface_of(mask, symmetric=False), settings_of(name)[0])
-    subdivision, faces = igl.upsample_matrix(mesh.faces.astype(np.int64), len(mesh.points))
-    rounded = smoothed(Mesh(subdivision @ mesh.points, faces), pass_band=0.15, iterations=30)
-    return remeshed(rounded, settings_of(name)[0])
+    edge_mm = settings_of(name)[0]
+    if STRUCTURES[name].layer == "bone":
+        subdivision, faces = igl.upsample_matrix(mesh.faces.astype(np.int64), len(mesh.points))
+        bone = remeshed(smoothed(Mesh(subdivision @ mesh.points, faces), pass_band=0.15, iterations=30), edge_mm)
+        if not faults(bone):
+            return bone
+    # Through voxels, which blunts the knife edges that averaging leaves. What is thin would shrink to a thread.
+    mask = filled([mesh], edge_mm / 4.5, 5, symmetric=False)
+    is_thin = name == "esophagus" or STRUCTURES[name].layer == "bone"
+    return remeshed(surface_of(dilated(mask, edge_mm / 4.4) if is_thin else mask, symmetric=False), edge_mm)
 
 
 def filled(pieces: Sequence[Mesh], spacing_mm: float, margin_mm: float, symmetric: bool) -> Volume:
@@ -140,18 +142,16 @@ def _in_order(mesh: Mesh) -> Mesh:
     return Mesh(mesh.points[order], faces[np.lexsort(faces.T[::-1])])
 
 
-def check(name: str, mesh: Mesh) -> None:
-    """Stop the build at a mesh that is open, not manifold, inside out or folded."""
+def faults(mesh: Mesh) -> list[str]:
     across = igl.triangle_triangle_adjacency(mesh.faces.astype(np.int64))[0]
     normals = unit(mesh.face_vectors)
-    faults = {
+    tests = {
         "open": (across < 0).any(),
         "not manifold": len(np.unique(mesh.half_edges, axis=0)) < 3 * len(mesh.faces),
         "inside out": mesh.volume_ml <= 0,
         "folded": (dot(normals[:, None], normals[across]) < np.cos(np.radians(150))).any(),
     }
-    if found := [fault for fault, present in faults.items() if present]:
-        raise ValueError(f"{name} is {' and '.join(found)}")
+    return [fault for fault, present in tests.items() if present]
 
 
 def signed_distances(points: Floats, mesh: Mesh) -> tuple[Floats, Floats]:

@@ -135,6 +135,28 @@ class Variations:
         }
         return fields | {"belly": self._belly()}
 
+    def breathing(self) -> dict[str, Floats]:
+        """What no tape shows: how low the diaphragm stands, and how steeply the ribs slope."""
+        template, (_, y, z) = self.template, self.points.T
+        dome, apex = (template.mesh.points[template.span(name), 2].max() for name in ("liver", "lung_right"))
+        reach = np.minimum(ramp(z, apex + 20, dome - 10), ramp(z, self.joints["femur"][2], dome - 90))
+        held = np.where(template.within("aorta", "esophagus", "trachea"), 0.3, 1.0)
+        in_chest = bump(z, dome, 150) * ramp(z, apex + 60, apex - 20) * (1 - self.shares["humerus"])
+        lever = np.logaddexp(0, (y - self.joints["vertebrae_T8"][1] - 25) / 10) * 10 * in_chest
+        return {
+            "diaphragm": np.outer(template.layer("organ") * reach * held, -15 * Z + 2 * Y),
+            "rib_slope": np.outer(lever, 0.07 * Z + 0.025 * Y),
+        }
+
+    def breasts(self) -> Floats:
+        """(skin,) mm. Lying down, they spread towards the sides."""
+        x, y, z = self.points[self.skin].T
+        sternum = self.template.mesh.points[self.template.span("sternum")]
+        front = ramp(y, self.joints["vertebrae_T8"][1], self.joints["vertebrae_T8"][1] + 70) * (
+            1 - self.shares["humerus"][self.skin]
+        )
+        return 17 * bump(x, -105, 42) * bump(z, sternum[:, 2].min() + 25, 42) * front
+
     def on_skin(self, displacements: Floats) -> Floats:
         field = np.zeros_like(self.points)
         field[self.skin] = displacements
@@ -162,7 +184,7 @@ def womanly(variations: Variations, woman_less_man: Floats, frame: Mapping[str, 
     swelling = blurred(skin, (rest * normals).sum(axis=1, keepdims=True), 8)
     inner = variations.template.mesh.points[~variations.template.layer("skin")]
     room = blurred(skin, cKDTree(inner).query(skin.points)[0][:, None], 12)
-    swelling = np.maximum(swelling, -0.25 * room)
+    swelling = np.maximum(swelling, -0.25 * room) + variations.breasts()[:, None]
     shares = variations.shares
     trunk = 1 - np.clip(shares["humerus"] + shares["skull"], 0, 1)[variations.skin, None]
     return variations.on_skin(

@@ -10,12 +10,12 @@ Angles = dict[str, tuple[float, float, float]]
 """For joints of the left side: degrees of flexion, abduction and outward twist."""
 
 ARMS: dict[str, Angles] = {
-    "down": {"humerus": (-4, -22, -20), "ulna": (8, 0, 0), "radius": (0, 0, -60)},
+    "down": {"humerus": (-4, -19, -20), "ulna": (8, 0, 0), "radius": (0, 0, -60)},
     "up": {
         "clavicula": (-14, 14, 0),
         "scapula": (14, 20, 0),
         "humerus": (32, 72, 50),
-        "ulna": (62, 0, 0),
+        "ulna": (46, 0, 0),
         "radius": (0, 0, -60),
     },
 }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -101,7 +102,8 @@ class ArticulatedFit:
         for scale_mm in scales_mm:
             placed, cloud = self.cloud(self.articulation)
             terms = self._data_terms(cloud, scale_mm, counted, freedom), self._landmark_terms(placed)
-            rows, directions, gaps = (np.concatenate(parts) for parts in zip(*terms, strict=True))
+            stacked: list[Any] = [np.concatenate(parts) for parts in zip(*terms, strict=True)]
+            rows, directions, gaps = stacked
             products, pull = self.sampled.normal_equations(placed, rows, directions, gaps, free)
             precision, prior_pull = self.prior.normal_equations(self.articulation)
             system = products + precision[np.ix_(free, free)] + np.diag(self._damping(len(free))[free])

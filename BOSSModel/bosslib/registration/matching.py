@@ -11,6 +11,7 @@ from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets
 
 NORMAL_GATE = np.cos(np.radians(75))
 NOT_IN_LABEL_MM = 35.0  # a structure this far from a label that it shares may not be in it at all
+FALSE_END_MM = 2.5
 DISTANCE_GATE = 4.0  # times the robust scale
 
 
@@ -72,6 +73,8 @@ class Matcher:
         distances[leaving] = length(gaps[leaving])
 
         excused = from_model & (ours.loose | theirs.loose) & (overhang > 0.2)
+        # Nor may the label's false end, which lies within the model, draw the unlabelled part in.
+        excused |= ours.loose & (dot(offsets, ours.normals) < -FALSE_END_MM)
         excused |= from_model & self.targets.shared[ours.regions] & (distances > NOT_IN_LABEL_MM)
         # A label that reaches well beyond the model is still this structure, whichever way it faces there.
         beyond = ~from_model & (distances > 2 * grain) & (dot(offsets, ours.normals) > -0.3 * distances)

@@ -40,6 +40,7 @@ def flat_ends(view: FieldOfView, meshes: Mapping[str, Mesh], spacing: Floats, ax
                     outwards, ways[1:], points[probes], areas[probes] * (normals[probes] @ outwards > 0.9), ragged
                 )
             )
+        found: list[tuple[float, list[float]]] = []
         for normal in candidates:
             heights, cosines = points[near] @ normal, normals[near] @ normal
             top = heights.max(initial=-1e9)
@@ -51,8 +52,8 @@ def flat_ends(view: FieldOfView, meshes: Mapping[str, Mesh], spacing: Floats, ax
             together = (face > 0.5 * section) & (face > SMALL_FACE_MM2) & ((axis == 0) | ~has_end_plates)
             alone = (face > 0.65 * section) & (face > LARGE_FACE_MM2) & ~has_end_plates
             if together.sum() >= 2 or alone.any():
-                planes.append([*-normal, np.median(heights[on_face]) - 0.6 * ragged])
-                break
+                found.append((face[together | alone].sum(), [*-normal, np.median(heights[on_face]) - 0.6 * ragged]))
+        planes += [plane for area, plane in found if area > 0.9 * max(found)[0]][:1]
     return np.reshape(planes, (-1, 4))
 
 
