@@ -21,7 +21,12 @@ LEVELS = [
     {"panels"},
 ]
 BUNDLED = {"numpy", "scipy", "vtk", "vtkmodules", "SimpleITK", "PIL", "pydicom", "highdicom"}
-ALSO_ALLOWED = {"scene": {"slicer"}, "panels": {"slicer", "qt", "ctk"}, "workers": {"dask", "distributed"}}
+ALSO_ALLOWED = {
+    "model": {"torch"},
+    "scene": {"slicer"},
+    "panels": {"slicer", "qt", "ctk"},
+    "workers": {"dask", "distributed"},
+}
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
 

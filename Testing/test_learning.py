@@ -55,7 +55,7 @@ def test_an_update_learns_what_was_observed_and_nothing_that_was_inferred(model)
         shifts = np.outer(liver_mm * template.within("liver") + spleen_mm * template.within("spleen"), [0, 0, 1])
         status = dict.fromkeys(template.names, "observed")
         sample = sample_of(template, replace(body, vertices=body.vertices + shifts, observed=trunk, status=status))
-        return template.basis.matrix @ updated(model.space, [sample]).mean
+        return template.basis.matrix @ updated(template, model.space, [sample]).mean
 
     plain = mean_after(0, 0)
     assert 0.3 < (mean_after(20, 0) - plain)[template.span("liver"), 2].mean() < 10

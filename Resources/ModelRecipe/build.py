@@ -7,8 +7,9 @@ Each stage is kept in the cache, so a stopped build resumes. Delete a stage's fi
 
 import argparse
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,17 +17,13 @@ import numpy as np
 
 from atlas import Atlas
 from bosslib.anatomy.structures import STRUCTURES
-from bosslib.files.cases import CaseFiles, read_case
+from bosslib.files.atomic import replacing_file
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
-from bosslib.learning.samples import sample_of
 from bosslib.learning.update import learned, updated
-from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
 from bosslib.model.template import Template
-from bosslib.registration.pipeline import register_scan
-from bosslib.surfaces.extraction import extract_surfaces
 from deformations import Deformations
 from joints import joint_places
 from patients import laid_down, mean_vertices
@@ -36,11 +33,12 @@ from rigging import rigged
 from skin import AnnyBodies, around, evenly_meshed, fitted_to_atlas
 from solids import is_mirror_image, solid, with_mirror_images
 from tidying import tidied, with_room_to_move
+from training import admitted, registered
 
 Stage = TypeVar("Stage")
 MEAN_PASSES = 2
-DRAFT_BODIES, FINAL_BODIES = 200, 600
-PRIOR_EVIDENCE = 12.0  # how many real bodies the synthetic population counts as
+DRAFT_BODIES, FINAL_BODIES = 200, 2000
+PRIOR_EVIDENCE, LOCAL_EVIDENCE = 40.0, 8.0  # how many real bodies the priors count as; see cross_validation.py
 
 
 def build(data: Path, cache: Path, output: Path) -> None:
@@ -53,27 +51,35 @@ def build(data: Path, cache: Path, output: Path) -> None:
         return pickle.loads(file.read_bytes())
 
     cache.mkdir(parents=True, exist_ok=True)
-    cases, surveys = sorted(data.glob("train/totalseg-*")), data / "anthropometry"
+    torsos, surveys = sorted(data.glob("train/totalseg-*")), data / "anthropometry"
     atlas = Atlas(data / "atlas" / "male")
     inner = stage("solids", lambda: _solids(atlas))
     skin, woman_less_man = stage("skin", lambda: _skin(atlas, inner))
     template = rigged({"skin": skin, **inner})
 
-    def next_template(template: Template) -> Template:
-        draft = _prior(template, woman_less_man, surveys, DRAFT_BODIES)
-        bodies = _registered(draft, cases)
+    def prior_file(name: str, template: Template, count: int) -> Path:
+        if not (file := cache / f"{name}.boss").exists():
+            print(f"Making {name}", flush=True)
+            with replacing_file(file) as draft:
+                write_model(draft, _prior(template, woman_less_man, surveys, count))
+        return file
+
+    def at_patients_mean(template: Template, number: int) -> Template:
+        results = registered(prior_file(f"draft-{number}", template, DRAFT_BODIES), torsos)
+        bodies = [body for body, given in results.values() if not given.held_back]
         return tidied(template, laid_down(template, mean_vertices(template, bodies), bodies))
 
     for number in range(MEAN_PASSES):
-        template = stage(f"mean-{number}", lambda template=template: next_template(template))  # type: ignore[misc]
-    template = stage("template", lambda: _of_average_build(template, woman_less_man, surveys))
+        template = stage(f"mean-{number}", partial(at_patients_mean, template, number))
+    template = stage("template", partial(_of_average_build, template, woman_less_man, surveys))
     check_postures(template, cache / "postures.png")
 
-    write_model(cache / "prior.boss", stage("prior", lambda: _prior(template, woman_less_man, surveys, FINAL_BODIES)))
-    prior = read_model(cache / "prior.boss")
-    bodies = stage("bodies", lambda: _registered(prior, cases))
-    space = updated(prior.space, [sample_of(prior.template, body) for body in bodies])
-    write_model(output, replace(prior, space=space))
+    prior = read_model(prior_file("prior", template, FINAL_BODIES))
+    results = registered(cache / "prior.boss", sorted(case for case in data.glob("train/*") if case.is_dir()))
+    for name, (_, given) in results.items():
+        if given.held_back:
+            print(f"Held back {name}: {given.held_back}")
+    write_model(output, replace(prior, space=updated(prior.template, prior.space, list(admitted(results).values()))))
 
 
 def _solids(atlas: Atlas) -> dict[str, Mesh]:
@@ -96,14 +102,12 @@ def _prior(template: Template, woman_less_man: Floats, surveys: Path, count: int
     for sex in "FM":
         for amounts in population.fitted(records_of(surveys, sex, count // 2, random), sex, random):
             sample = population.sample(amounts, sex)
-            samples.append(replace(sample, coefficients=sample.coefficients + deformations.draw(random)))
+            samples.append(
+                replace(sample, coefficients=(sample.coefficients + deformations.draw(random)).astype(np.float32))
+            )
     credit = SHIPPED_MODEL.with_name("CREDITS.md").read_text(encoding="utf-8")
-    return BodyModel(template, learned(samples, PRIOR_EVIDENCE), credit)
-
-
-def _registered(model: BodyModel, folders: Sequence[Path]) -> list[Body]:
-    cases = (read_case(CaseFiles(folder)) for folder in folders)
-    return [register_scan(model, extract_surfaces(case), case.patient) for case in cases]
+    local = [deformations.local_modes(name, LOCAL_EVIDENCE, random) for name in template.names]
+    return BodyModel(template, learned(template, samples, local, PRIOR_EVIDENCE), credit)
 
 
 def _of_average_build(template: Template, woman_less_man: Floats, surveys: Path) -> Template:

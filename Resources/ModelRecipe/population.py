@@ -94,8 +94,10 @@ class Population:
         weight, stature = self.measures(amounts, sex)[[0, MEASURED.index(COLUMNS.index("stature"))]]
         traits = traits_of(Patient(sex))
         traits[1:] = stature, np.sqrt(1e6 * weight / (np.pi * stature))
-        coefficients = np.tensordot(amounts, self.coefficients, 1)
-        return Sample(coefficients, np.ones(len(coefficients) // 4, bool), traits)
+        coefficients = np.tensordot(amounts, self.coefficients, 1).astype(np.float32)
+        return Sample(
+            coefficients, np.ones(len(coefficients) // 4, bool), traits, self.template.skeleton.rest_pose().rotations
+        )
 
 
 def records_of(folder: Path, sex: str, count: int, random: np.random.Generator) -> Floats:

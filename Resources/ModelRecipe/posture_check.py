@@ -9,7 +9,6 @@ from bosslib.model.template import Template
 from pictures import BACK, FRONT, LEFT, OBLIQUE, render, side_by_side
 from solids import signed_distances
 
-
 CAMERAS = ((FRONT, LEFT), (FRONT, BACK), (LEFT,), (OBLIQUE,))
 
 

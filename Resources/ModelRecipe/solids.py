@@ -81,23 +81,22 @@ def solid(name: str, pieces: Sequence[Mesh]) -> Mesh:
 
 def refreshed(name: str, mesh: Mesh) -> Mesh:
     """A structure that has been stretched, evenly meshed again."""
-    if name == "costal_cartilages":
-        pieces = mesh.pieces
-        left = mesh.keeping((np.bincount(pieces, mesh.points[:, 0]) < 0)[pieces])
-        left = remeshed(
-            surface_of(filled([left], 0.7, 5, symmetric=False), symmetric=False, keep_share=0.01), settings_of(name)[0]
-        )
-        return joined([left, left.transformed(MIRROR_MAP)])
-    edge_mm = settings_of(name)[0]
-    if STRUCTURES[name].layer == "bone":
+    edge_mm, is_cartilage = settings_of(name)[0], name == "costal_cartilages"
+    if STRUCTURES[name].tissue == "bone":
         subdivision, faces = igl.upsample_matrix(mesh.faces.astype(np.int64), len(mesh.points))
         bone = remeshed(smoothed(Mesh(subdivision @ mesh.points, faces), pass_band=0.15, iterations=30), edge_mm)
         if not faults(bone):
             return bone
-    # Through voxels, which blunts the knife edges that averaging leaves. What is thin would shrink to a thread.
-    mask = filled([mesh], edge_mm / 4.5, 5, symmetric=False)
-    is_thin = name == "esophagus" or STRUCTURES[name].layer == "bone"
-    return remeshed(surface_of(dilated(mask, edge_mm / 4.4) if is_thin else mask, symmetric=False), edge_mm)
+    if is_cartilage:
+        mesh = mesh.keeping((np.bincount(mesh.pieces, mesh.points[:, 0]) < 0)[mesh.pieces])
+    # Through voxels, which blunts the knife edges that averaging leaves; thickened, if what is thin still folds.
+    mask = filled([mesh], edge_mm / 4.5, 6, symmetric=False)
+    for voxels in range(name == "esophagus", 4):
+        thickened = dilated(mask, voxels * edge_mm / 4.4) if voxels else mask
+        mesh = remeshed(surface_of(thickened, symmetric=False, keep_share=0.015 if is_cartilage else 1.0), edge_mm)
+        if not faults(mesh):
+            break
+    return joined([mesh, mesh.transformed(MIRROR_MAP)]) if is_cartilage else mesh
 
 
 def filled(pieces: Sequence[Mesh], spacing_mm: float, margin_mm: float, symmetric: bool) -> Volume:

@@ -19,9 +19,10 @@ from bosslib.anatomy.patient import Patient
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.model_file import read_model
 from bosslib.geometry.mesh import Mesh, joined
-from bosslib.registration.articulated import ArticulatedFit, Freedom
+from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import place_all
 from bosslib.registration.detail import fit_detail
+from bosslib.registration.gauss_newton import Freedom
 from bosslib.registration.patches import fit_patches
 from bosslib.registration.targets import REGION_GAP_MM, Targets
 from bosslib.surfaces.extraction import extract_surfaces
@@ -116,7 +117,7 @@ def main(case, scorer, peers, every):
     template, truth, scan = model.template, score["read_truth"](case), extract_surfaces(read_case(CaseFiles(case)))
     fit = ArticulatedFit(model, Targets(template, scan), Patient())
     fit.run(Freedom.SEGMENTS)
-    start = place_all(model, fit.articulation).points
+    start = place_all(fit.model, fit.articulation).points
     groups = {"bones": score["BONE_GROUPS"], "organs": ["organs"]}
     names = [
         name

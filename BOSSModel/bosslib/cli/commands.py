@@ -57,6 +57,15 @@ def register(given: Namespace, progress: Progress) -> str:
     return f"Wrote {given.output}: {counts}. {_errors(body)}{_listed(body.findings)}"
 
 
+def fit(given: Namespace, progress: Progress) -> str:
+    """Fit the model's pose and shape to a segmentation, and predict what it does not show."""
+    from bosslib.workflows.fit import FitOptions, fit
+
+    options = FitOptions(_case_files(given), given.output, given.use, given.components, _patient(given), given.model)
+    body = fit(options, progress).body
+    return f"Wrote {given.output}. {_errors(body)}{_listed(body.findings)}"
+
+
 def add(given: Namespace, progress: Progress) -> str:
     """Add registered cases to a study, and update its model."""
     from bosslib.workflows.add import AddOptions, add

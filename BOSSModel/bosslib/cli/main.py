@@ -59,6 +59,15 @@ def _parser() -> argparse.ArgumentParser:
     register.add_argument("--landmarks", type=Path, metavar="FILE", help="named points, as .mrk.json or .fcsv")
     _add_patient_options(register)
 
+    fit = command(commands.fit)
+    fit.add_argument("segmentation", type=Path, metavar="SEG", help=SEGMENTATION_HELP)
+    _add_scan_options(fit)
+    fit.add_argument(
+        "--use", nargs="+", default=["*"], metavar="NAME", help="fit to these structures or patterns alone"
+    )
+    fit.add_argument("--components", type=int, metavar="N", help="use only the first N components")
+    _add_patient_options(fit)
+
     add = command(commands.add, output=False)
     add.add_argument("results", type=Path, nargs="+", metavar="OUT", help="folders that `boss register` wrote")
     _add_study_options(add)

@@ -14,7 +14,7 @@ def default_patient(model: BodyModel, patient: Patient, pose: Pose | None = None
     """Supine with the arms down, unless a pose is given. No vertex of it is observed."""
     shape = model.space.given(patient)[0]
     pose = pose or posture(model.template.skeleton)
-    vertices = model.vertices(shape, pose)
+    vertices = model.sound_vertices(shape, pose)
     return Body(
         template=model.template.fingerprint,
         vertices=vertices,

@@ -32,6 +32,8 @@ def write_body(path: Path, body: Body) -> None:
         "observed": body.observed,
         "residuals": body.residuals.astype(np.float16),
     }
+    if body.deviations is not None:
+        arrays["deviations"] = body.deviations.astype(np.float16)
     write_archive(path, "body", header, arrays, compress=False)
 
 
@@ -54,4 +56,5 @@ def read_body(path: Path, template: Template) -> Body:
                 Finding(row["code"], tuple(row["structures"]), row["message"]) for row in header["findings"]
             ),
             scan=header["scan"],
+            deviations=arrays["deviations"].astype(float) if "deviations" in arrays else None,
         )

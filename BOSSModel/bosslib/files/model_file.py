@@ -10,7 +10,7 @@ from bosslib.files.archive import Arrays, opened_archive, write_archive
 from bosslib.geometry.arrays import Floats, Ints
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body_model import BodyModel
-from bosslib.model.shape_space import ShapeSpace
+from bosslib.model.shape_space import LocalModes, ShapeSpace
 from bosslib.model.skeleton import Skeleton
 from bosslib.model.template import Template
 
@@ -50,10 +50,17 @@ def _read(path: Path) -> BodyModel:
         )
         space = ShapeSpace(
             mean=arrays["mean"],
-            modes=_unpacked(arrays["modes"]).astype(np.float32) * np.float32(MODE_STEP_MM),
+            modes=_modes(arrays["modes"]),
+            local=tuple(
+                LocalModes(_modes(arrays[f"local_{name}"]), **header["local"][name]) for name in template.names
+            ),
+            correctives=sparse.csr_array(
+                (arrays["corrective_values"], tuple(arrays["corrective_places"])),
+                (9 * len(sources), arrays["mean"].size),
+            ),
             trait_mean=arrays["trait_mean"],
             trait_modes=arrays["trait_modes"],
-            noise_mm=header["noise_mm"],
+            trait_noise=arrays["trait_noise"],
             evidence=header["evidence"],
         )
         return BodyModel(template, space, header["credits"])
@@ -61,10 +68,11 @@ def _read(path: Path) -> BodyModel:
 
 def write_model(path: Path, model: BodyModel) -> None:
     template, space, skeleton = model.template, model.space, model.template.skeleton
+    local, correctives = dict(zip(template.names, space.local, strict=True)), space.correctives.tocoo()
     header = {
         "structures": template.names,
         "joints": skeleton.names,
-        "noise_mm": space.noise_mm,
+        "local": {name: {"evidence": own.evidence, "patients": own.patients} for name, own in local.items()},
         "evidence": space.evidence,
         "credits": model.credits,
     }
@@ -83,10 +91,18 @@ def write_model(path: Path, model: BodyModel) -> None:
         "often_unlabelled": template.often_unlabelled,
         "mean": space.mean.astype(np.float32),
         "modes": _packed(np.rint(space.modes / MODE_STEP_MM)),
+        **{f"local_{name}": _packed(np.rint(own.modes / MODE_STEP_MM)) for name, own in local.items()},
+        "corrective_places": np.array([correctives.row, correctives.col], np.int32),
+        "corrective_values": correctives.data,
+        "trait_noise": space.trait_noise,
         "trait_mean": space.trait_mean,
         "trait_modes": space.trait_modes,
     }
     write_archive(path, "model", header, arrays, compress=True)
+
+
+def _modes(planes: Ints) -> Floats:
+    return _unpacked(planes).astype(np.float32) * np.float32(MODE_STEP_MM)
 
 
 def _steps(rows: Floats | Ints) -> Floats | Ints:

@@ -40,7 +40,12 @@ def write_surfaces(folder: Path, scan: Scan, case: Case) -> None:
 
 def write_result(folder: Path, template: Template, body: Body, title: str, case: Case | None, **details: Any) -> None:
     """A registered or estimated body. The details are further entries of its report."""
-    meshes = template.parts(body.vertices)
+    meshes, values = (
+        template.parts(body.vertices),
+        {"observed": body.observed, "residual": np.nan_to_num(body.residuals, nan=-1)},
+    )
+    if body.deviations is not None:
+        values["deviation"] = np.linalg.norm(body.deviations, axis=1)
     report = {
         "patient": asdict(body.patient),
         "structures": {
@@ -48,6 +53,11 @@ def write_result(folder: Path, template: Template, body: Body, title: str, case:
                 "status": body.status[name],
                 "volume_ml": round(mesh.volume_ml, 2),
                 "error_mm": round(body.errors_mm[name], 3) if name in body.errors_mm else None,
+                **(
+                    {"deviation_mm": round(values["deviation"][template.span(name)].mean(), 2)}
+                    if "deviation" in values
+                    else {}
+                ),
             }
             for name, mesh in meshes.items()
         },
@@ -57,9 +67,9 @@ def write_result(folder: Path, template: Template, body: Body, title: str, case:
     with replacing_results(folder) as draft:
         (draft / "meshes").mkdir()
         for name, mesh in meshes.items():
-            span = template.span(name)
-            residuals = np.nan_to_num(body.residuals[span], nan=-1.0)
-            write_mesh(draft / "meshes" / f"{name}.ply", mesh, observed=body.observed[span], residual=residuals)
+            write_mesh(
+                draft / "meshes" / f"{name}.ply", mesh, **{key: v[template.span(name)] for key, v in values.items()}
+            )
         write_body(draft / BODY_FILE, body)
         _write_summary(
             draft, report, {n: mesh for n, mesh in meshes.items() if body.status[n] != "absent"}, case, title

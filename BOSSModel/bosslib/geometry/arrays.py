@@ -1,5 +1,6 @@
 """Array types, and row-wise vector arithmetic."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,14 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+def library_of(array: Any) -> Any:
+    """numpy or torch, for the few functions that serve both."""
+    return sys.modules["torch" if hasattr(array, "requires_grad") else "numpy"]
+
+
 def dot(a: Floats, b: Floats) -> Floats:
     """(..., d), (..., d) -> (...)."""
-    return np.einsum("...d,...d->...", a, b)
+    return library_of(a).einsum("...d,...d->...", a, b)
 
 
 def length(vectors: Floats) -> Floats:

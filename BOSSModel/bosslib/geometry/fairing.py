@@ -14,9 +14,12 @@ def face_pairs(mesh: Mesh) -> Ints:
     return np.argsort(np.minimum(start, end) * len(mesh.points) + np.maximum(start, end)).reshape(-1, 2) // 3
 
 
-def uncreased(mesh: Mesh, rounds: int = 30) -> Floats:
-    """The (n, 3) points of a closed mesh, relaxed around every edge whose faces turn back on each other."""
-    points, pairs = mesh.points.copy(), face_pairs(mesh)
+def uncreased(mesh: Mesh, rounds: int = 30, pairs: Ints | None = None) -> Floats:
+    """The (n, 3) points of a closed mesh, relaxed around every edge whose faces turn back on each other.
+
+    `pairs` are its `face_pairs`, if those are at hand.
+    """
+    points, pairs = mesh.points.copy(), face_pairs(mesh) if pairs is None else pairs
     average = neighbour_mean(mesh.half_edges, len(points))
     normals = unit(mesh.face_vectors)
     pairs = pairs[

@@ -61,15 +61,43 @@ def _expect(gaussian: Gaussian, centred: Floats, holes: _Holes) -> tuple[Floats,
     return np.einsum("nij,nj->ni", covariances, centred @ gaussian.modes.T) / gaussian.noise**2, covariances
 
 
+def leading(rows: Floats, count: int) -> Floats:
+    """(k, D) up to `count` principal axes of (N, D) rows about zero, each times its singular value."""
+    is_wide = len(rows) <= rows.shape[1]
+    values, vectors = np.linalg.eigh((rows @ rows.T if is_wide else rows.T @ rows).astype(float))
+    kept = slice(-1, -1 - max(1, min(count, int((values > 1e-7 * values[-1]).sum()))), -1)
+    axes = vectors[:, kept].T.astype(rows.dtype)
+    return axes @ rows if is_wide else axes * np.sqrt(values[kept, None], dtype=rows.dtype)
+
+
 def pca(data: Floats, components: int, weights: Floats | None = None) -> Gaussian:
-    """Of (N, D) complete rows, through the N x N Gram matrix. The noise is what the modes leave."""
+    """Of (N, D) complete rows. The noise is what the modes leave."""
     shares = np.full(len(data), 1 / len(data)) if weights is None else weights / weights.sum()
     mean = shares.astype(data.dtype) @ data
-    scaled = (data - mean) * np.sqrt(shares, dtype=data.dtype)[:, None]
-    variances, vectors = np.linalg.eigh((scaled @ scaled.T).astype(float))
-    kept = slice(-1, -1 - min(components, int((variances > 1e-7 * variances[-1]).sum())), -1)
-    noise = np.sqrt(max(variances.sum() - variances[kept].sum(), 1e-9 * variances.sum()) / data.shape[1])
-    return Gaussian(mean, vectors[:, kept].T.astype(data.dtype) @ scaled, float(noise))
+    scaled = data - mean
+    scaled *= np.sqrt(shares, dtype=data.dtype)[:, None]
+    modes = leading(scaled, components)
+    total, explained = (np.einsum("nd,nd->", rows, rows, dtype=float) for rows in (scaled, modes))
+    return Gaussian(mean, modes, float(np.sqrt(max(total - explained, 1e-7 * total + 1e-9) / data.shape[1])))
+
+
+def best_size(data: Floats, observed: Bools, most: int) -> int:
+    """The number of modes with which one half of a body best predicts the other, in bodies that are left out.
+
+    With too few rows to leave any out, it is all that they span.
+    """
+    if len(data) < 10:
+        return min(most, len(data) - 1)
+    left_out, hidden = np.arange(len(data)) % 5 == 0, np.random.default_rng(0).random(data.shape[1]) < 0.5
+    fitted = ppca(data[~left_out], observed[~left_out], most, rounds=3)
+    rows, known = data[left_out], observed[left_out]
+    errors = {}
+    for size in np.unique(np.geomspace(1, len(fitted.modes), 16).round().astype(int)):
+        noise = np.sqrt(fitted.noise**2 + np.square(fitted.modes[size:]).sum() / data.shape[1])
+        fewer = Gaussian(fitted.mean, fitted.modes[:size], float(noise))
+        guess = fewer.mean + posterior(fewer, rows, known & ~hidden)[0] @ fewer.modes
+        errors[int(size)] = np.square(guess - rows)[known & hidden].sum()
+    return next(size for size, error in errors.items() if error <= 1.02 * min(errors.values()))
 
 
 def ppca(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from bosslib.geometry.arrays import Bools, Floats
 from bosslib.learning.admission import doubtful_structures
 from bosslib.learning.unposing import unposed
@@ -17,11 +19,11 @@ class Sample:
     coefficients: Floats  # (4P, 3) mm
     observed: Bools  # (P,)
     traits: Floats  # (3,), NaN where unknown
+    rotations: Floats  # (J, 3) the pose that it was scanned in
 
 
 def sample_of(template: Template, body: Body) -> Sample:
     weights, trusted = template.patch_weights, body.observed & ~template.within(*doubtful_structures(body))
     observed = weights.T @ trusted >= OBSERVED_SHARE * weights.sum(axis=0)
-    return Sample(
-        template.basis.project(unposed(template, body) - template.mesh.points), observed, traits_of(body.patient)
-    )
+    coefficients = template.basis.project(unposed(template, body) - template.mesh.points)
+    return Sample(coefficients.astype(np.float32), observed, traits_of(body.patient), body.pose.rotations)

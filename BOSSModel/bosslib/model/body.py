@@ -19,4 +19,5 @@ class Body:
     errors_mm: dict[str, float]  # two-way mean distance to the scan's surface, for the structures it shows
     patient: Patient
     findings: tuple[Finding, ...] = ()
-    scan: str = ""  # the fingerprint of the scan it was registered to; empty for an estimate
+    scan: str = ""  # the fingerprint of the scan it was registered to; empty for an estimate or a model fit
+    deviations: Floats | None = None  # (V, 3) mm, the posterior standard deviation of a model fit along R, A and S

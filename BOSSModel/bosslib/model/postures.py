@@ -10,12 +10,12 @@ Angles = dict[str, tuple[float, float, float]]
 """For joints of the left side: degrees of flexion, abduction and outward twist."""
 
 ARMS: dict[str, Angles] = {
-    "down": {"humerus": (-4, -19, -20), "ulna": (8, 0, 0), "radius": (0, 0, -60)},
+    "down": {"clavicula": (3, 5, -5), "humerus": (0, -24, -20), "ulna": (8, 0, 0), "radius": (0, 0, -60)},
     "up": {
-        "clavicula": (-14, 14, 0),
-        "scapula": (14, 20, 0),
-        "humerus": (32, 72, 50),
-        "ulna": (46, 0, 0),
+        "clavicula": (-6, 14, 0),
+        "scapula": (13, 11, -9),
+        "humerus": (34, 78, 48),
+        "ulna": (55, 0, 0),
         "radius": (0, 0, -60),
     },
 }

@@ -1,4 +1,4 @@
-"""The kinematic tree that moves skin, bones and organs alike."""
+"""The kinematic tree that moves skin, bones and organs alike. Its forward motion takes numpy or torch arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,21 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bosslib.geometry.arrays import Bools, Floats, Ints
+from bosslib.geometry.arrays import Bools, Floats, Ints, dot, library_of
+
+
+def rotation_matrices(vectors: Floats) -> Floats:
+    """(..., 3, 3) from (..., 3) rotation vectors, by Rodrigues' formula; smooth at zero, for the sake of gradients."""
+    library = library_of(vectors)
+    angles = library.sqrt(dot(vectors, vectors) + 1e-24)
+    cosines, sines, versines = (
+        library.cos(angles),
+        library.sin(angles) / angles,
+        2 * (library.sin(angles / 2) / angles) ** 2,
+    )
+    x, y, z = (sines * vectors[..., axis] for axis in range(3))
+    rows = library.stack([cosines, -z, y, z, cosines, -x, -y, x, cosines], -1).reshape(*angles.shape, 3, 3)
+    return rows + versines[..., None, None] * vectors[..., :, None] * vectors[..., None, :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +40,7 @@ class Motion:
     @property
     def offsets(self) -> Floats:
         """(J, 3) mm: where each segment's motion takes the origin."""
-        return self.joints - np.einsum("jab,jb->ja", self.rotations, self.rest_joints)
+        return self.joints - dot(self.rotations, self.rest_joints[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +75,10 @@ class Skeleton:
 
     def world_rotations(self, pose: Pose) -> Floats:
         """(J, 3, 3) the rotation of each segment from the rest pose."""
-        rotations = Rotation.from_rotvec(pose.rotations).as_matrix()
+        rotations = list(rotation_matrices(pose.rotations))
         for joint, parent in enumerate(self.parents[1:], 1):
             rotations[joint] = rotations[parent] @ rotations[joint]
-        return rotations
+        return library_of(pose.rotations).stack(rotations)
 
     def local_rotations(self, world: Floats) -> Floats:
         """The inverse of `world_rotations`: (J, 3, 3) to (J, 3) rotation vectors."""
@@ -78,8 +92,11 @@ class Skeleton:
         """(J, ...) from each joint's parent to the joint; the root's arm starts at the origin."""
         return np.concatenate([joints[:1], joints[1:] - joints[self.parents[1:]]])
 
-    def motion(self, rest_joints: Floats, pose: Pose, shifts: Floats | float = 0.0) -> Motion:
+    def motion(self, rest_joints: Floats, pose: Pose, shifts: Floats | None = None) -> Motion:
         """Forward kinematics. The (J, 3) shifts move joints within their parents' frames, in mm."""
-        rotations = self.world_rotations(pose)
-        arms = np.einsum("jab,jb->ja", self.of_parents(rotations), self.arms(rest_joints) + shifts)
-        return Motion(rotations, rest_joints, self.lineage @ arms + pose.translation)
+        rotations, parents = self.world_rotations(pose), self.parents[1:].tolist()
+        arms = (rest_joints if shifts is None else rest_joints + shifts)[1:] - rest_joints[parents]
+        joints = [rest_joints[0] + pose.translation]
+        for parent, arm in zip(parents, dot(rotations[parents], arms[:, None]), strict=True):
+            joints.append(joints[parent] + arm)
+        return Motion(rotations, rest_joints, library_of(arms).stack(joints))

@@ -3,16 +3,18 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.geometry.arrays import Bools, Floats, Ints
+from bosslib.geometry.fairing import face_pairs
 from bosslib.geometry.mesh import Mesh, neighbour_mean
 from bosslib.model.basis import PatchBasis
 from bosslib.model.skeleton import Pose, Skeleton
-from bosslib.model.skinning import skinning
+from bosslib.model.skinning import posed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,17 @@ class Template:
     def ring(self) -> sparse.csr_array:
         """(V, V): averages over each vertex's neighbours."""
         return neighbour_mean(self.mesh.half_edges, len(self.mesh.points))
+
+    @cached_property
+    def face_pairs(self) -> Ints:
+        return face_pairs(self.mesh)
+
+    @cached_property
+    def patch_spans(self) -> dict[str, slice]:
+        """Where each structure's patches lie among all."""
+        firsts = np.minimum.reduceat(self.patch_weights.indices, self.patch_weights.indptr[self.vertex_starts[:-1]])
+        starts = [*firsts.tolist(), self.patch_weights.shape[1]]
+        return {name: slice(*ends) for name, ends in zip(self.names, pairwise(starts), strict=True)}
 
     @cached_property
     def owners(self) -> Ints:
@@ -76,5 +89,4 @@ class Template:
 
     def posed(self, rest_vertices: Floats, pose: Pose) -> Floats:
         """The (V, 3) vertices of a body, moved from the rest pose."""
-        motion = self.skeleton.motion(self.joint_regressor @ rest_vertices, pose)
-        return skinning(self.skin_weights, motion).pose(rest_vertices)
+        return posed(self.skeleton, self.skin_weights, self.joint_regressor, rest_vertices, pose)

@@ -17,10 +17,9 @@ NOISE_HU = 12.0
 def synthetic_scan(model: BodyModel, patient: Patient, random: np.random.Generator) -> tuple[Volume, Volume]:
     """The labels (as `LABELS`, without the skin) and the CT of a torso, arms up and lying slightly bent."""
     template, skeleton = model.template, model.template.skeleton
-    mean, precision = model.space.given(patient)
-    shape = mean + 0.6 * np.linalg.solve(np.linalg.cholesky(precision).T, random.standard_normal(len(mean)))
+    shape = model.space.draw(patient, random)
     pose = with_angles(skeleton, posture(skeleton, arms="up"), dict.fromkeys(VERTEBRAE[12:], (0.0, 0.6, 0.3)))
-    meshes = template.parts(model.vertices(shape, pose))
+    meshes = template.parts(model.sound_vertices(shape, pose))
 
     bottom, top = meshes["hip_left"].points[:, 2].min() - 20, meshes["vertebrae_C7"].points[:, 2].max()
     skin = meshes["skin"].points

@@ -1,6 +1,6 @@
 """The model with every freedom of the articulated fit, and its derivatives.
 
-The parameters are, in order: each joint's turn, shift and scale (3J each), then the shape (K).
+The parameters are, in order: each joint's turn, shift and scale (3J each), then the shape (K and the local rest).
 The root's shift is the body's translation.
 """
 
@@ -50,7 +50,7 @@ class Placed:
 
 def place_all(model: BodyModel, articulation: Articulation) -> Placed:
     template = model.template
-    rest = model.rest_vertices(articulation.shape)
+    rest = model.rest_vertices(articulation.shape, articulation.pose)
     weights = template.skin_weights, _scale_weights(template)
     return _place(template.skeleton, *weights, rest, template.joint_regressor @ rest, articulation)
 
@@ -69,11 +69,18 @@ class SampledModel:
         modes = np.ascontiguousarray(space.modes.transpose(1, 2, 0)).reshape(len(space.mean), -1)
         self._modes = (basis.astype(np.float32) @ modes).reshape(len(vertices), 3, -1)  # (n, 3, K)
         self._joint_modes = (joint_basis @ modes).reshape(len(self._mean_joints), 3, -1)  # (J, 3, K)
+        self._space, self._basis, self._joint_basis = space, basis, joint_basis
+        self._local = sparse.csr_array(sparse.kron(basis, sparse.eye_array(3), "csr") @ space.local_matrix)  # (3n, L)
 
     def place(self, articulation: Articulation) -> Placed:
-        count = len(articulation.shape)
-        rest = self._mean + (self._modes.reshape(-1, count) @ articulation.shape.astype(np.float32)).reshape(-1, 3)
-        joints = self._mean_joints + self._joint_modes @ articulation.shape
+        whole, local = np.split(articulation.shape, [self._modes.shape[2]])
+        rest = self._mean + (self._modes.reshape(-1, len(whole)) @ whole.astype(np.float32)).reshape(-1, 3)
+        joints = self._mean_joints + self._joint_modes @ whole
+        if len(local) or self._space.correctives.nnz:
+            further = (self._space.local_matrix @ local).reshape(-1, 3) + self._space.correction(
+                articulation.pose.rotations
+            )
+            rest, joints = rest + self._basis @ further, joints + self._joint_basis @ further
         return _place(self.skeleton, self._weights, self._scale_weights, rest, joints, articulation)
 
     def normals(self, placed: Placed) -> Floats:
@@ -99,16 +106,28 @@ class SampledModel:
         stretches = np.einsum("nda,nd->na", axes[joint], at_rest[row]) * np.einsum(
             "nda,nd->na", axes[joint], from_joint
         )
-        local = sparse.hstack([_blocks(moving, twists), _blocks(growing, stretches)], "csr")
+        places = np.arange(3 * len(rows) + 1, step=3)
+        along = sparse.csr_array(
+            (at_rest.ravel(), (3 * rows[:, None] + np.arange(3)).ravel(), places), (len(rows), self._local.shape[0])
+        )
+        segments, own = (
+            sparse.hstack([_blocks(moving, twists), _blocks(growing, stretches)], "csr"),
+            along @ self._local,
+        )
         shape = np.einsum("nd,ndk->nk", at_rest.astype(np.float32), self._modes[rows]).astype(float)
 
-        mixed = local.T @ shape
-        products = np.block([[(local.T @ local).toarray(), mixed], [mixed.T, shape.T @ shape]])
-        felt = products.diagonal() > 0
-        chain = self._chain(motion)[np.ix_(felt, free)]
-        return chain.T @ products[np.ix_(felt, felt)] @ chain, chain.T @ np.concatenate(
-            [local.T @ gaps, shape.T @ gaps]
-        )[felt]
+        mixed = segments.T @ shape
+        products = np.block([[(segments.T @ segments).toarray(), mixed], [mixed.T, shape.T @ shape]])
+        felt, chain = products.diagonal() > 0, self._chain(motion)
+        chain, own = chain[np.ix_(felt, free[: chain.shape[1]])], own[:, np.flatnonzero(free[chain.shape[1] :])]
+        # Local modes hardly move the joints, so they need no chain.
+        across = np.hstack([(own.T @ segments).toarray(), own.T @ shape])[:, felt] @ chain
+        products = np.block(
+            [[chain.T @ products[np.ix_(felt, felt)] @ chain, across.T], [across, (own.T @ own).toarray()]]
+        )
+        return products, np.concatenate(
+            [np.concatenate([segments.T @ gaps, shape.T @ gaps])[felt] @ chain, own.T @ gaps]
+        )
 
     def _chain(self, motion: Motion) -> Floats:
         """From the parameters to each segment's twist about the origin (6J), its scale (3J), and the shape (K)."""

@@ -10,8 +10,7 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.registration.matching import Matcher
 from bosslib.registration.targets import Targets
 
-ON_SURFACE_MM = 2.5
-POOR_FIT_MM = 2.0
+POOR_FIT = 0.8  # of the distance at which a vertex still counts as on the surface
 OBSERVED_SHARE, PARTIAL_SHARE = 0.85, 0.02
 
 
@@ -24,17 +23,17 @@ class Assessment:
     findings: list[Finding]
 
 
-def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = ()) -> Assessment:
+def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on_surface_mm: float = 2.5) -> Assessment:
     """For (V, 3) vertices. The missing structures are already known to be absent."""
     scan = targets.scan
     template, count = targets.template, len(targets.template.names)
     cloud = targets.model_cloud(np.arange(len(vertices)), vertices, Mesh(vertices, template.mesh.faces).normals)
-    matches = Matcher(targets, stride=1, facing_mm=1.0).match(cloud, ON_SURFACE_MM)
+    matches = Matcher(targets, stride=1, facing_mm=1.0).match(cloud, on_surface_mm)
     distances, rows, there = length(matches.gaps), matches.rows, matches.from_model
 
     residuals, observed = np.full(len(vertices), np.nan), np.zeros(len(vertices), bool)
     residuals[rows[there]] = distances[there]
-    observed[rows[there]] = (matches.weights[there] > 0) & (distances[there] < ON_SURFACE_MM)
+    observed[rows[there]] = (matches.weights[there] > 0) & (distances[there] < on_surface_mm)
 
     counted = (
         ~there
@@ -73,6 +72,6 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = ()) ->
             f"{name} lies {error:.1f} mm from its label, whose shape is unlike it. Check the label.",
         )
         for name, error in measured.items()
-        if error > POOR_FIT_MM
+        if error > POOR_FIT * on_surface_mm
     ]
     return Assessment(observed, residuals, status, measured, findings)

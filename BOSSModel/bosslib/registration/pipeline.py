@@ -1,5 +1,6 @@
 """The stages of a registration, in order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bosslib.anatomy.labels import REGIONS
@@ -14,10 +15,12 @@ from bosslib.model.collisions import pushed_out, within_skin
 from bosslib.model.skeleton import Pose
 from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
-from bosslib.registration.articulated import ArticulatedFit, Freedom
+from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import place_all
 from bosslib.registration.assessment import assess
 from bosslib.registration.detail import fit_detail
+from bosslib.registration.gauss_newton import Freedom
+from bosslib.registration.model_fit import deviations, fit_model
 from bosslib.registration.patches import fit_patches
 from bosslib.registration.review import reviewed
 from bosslib.registration.ribs import with_ribs_rejoined
@@ -25,22 +28,24 @@ from bosslib.registration.spine import gap_findings, read_spine, without_missing
 from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan
 
+NEAR_MODEL_MM = 15.0  # a vertex of a model fit counts as observed this close to the scan
+
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
     template, spine = model.template, read_spine(model.template, with_ribs_rejoined(scan))
     fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
     fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
-    checked = reviewed(fit.targets, place_all(model, fit.articulation).points)
+    checked = reviewed(fit.targets, place_all(fit.model, fit.articulation).points)
     if checked.surfaces != fit.targets.scan.surfaces:
         fit.aim_at(Targets(template, checked))
     fit.refine(Freedom.SEGMENTS, (5, 4, 3))
 
-    vertices = place_all(model, fit.articulation).points
+    vertices = place_all(fit.model, fit.articulation).points
     vertices = fit_patches(fit.targets, vertices, span(progress, 0.3, 0.6))
     vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 0.85))
     progress(0.85, "Separating the structures")
     vertices = separated(template, without_missing(template, vertices, spine.missing), arrived, spine.missing)
-    vertices = uncreased(Mesh(vertices, template.mesh.faces))
+    vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
     progress(0.95, "Measuring the fit")
     found = assess(fit.targets, vertices, spine.missing)
     return Body(
@@ -64,6 +69,28 @@ def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tup
     neighbours = [name for name in (*ORGANS, *VERTEBRAE[-5:], *REGIONS["pelvis"]) if name != "bowel"]
     vertices = pushed_out(template, vertices, ["bowel"], neighbours, on_scan, reach_mm=25.0)
     return within_skin(template, vertices, on_scan)
+
+
+def fit_scan(model: BodyModel, scan: Scan, patient: Patient, use: Sequence[str], progress: Progress = silent) -> Body:
+    """Pose and shape alone, from the structures that match the patterns."""
+    template, used = model.template, scan.only(use)
+    fitted = fit_model(model, used, patient, span(progress, 0.0, 0.7))
+    progress(0.7, "Measuring the fit")
+    vertices = model.sound_vertices(fitted.articulation.shape, fitted.articulation.pose)
+    found = assess(fitted.targets, vertices, on_surface_mm=NEAR_MODEL_MM)
+    body = Body(
+        template=template.fingerprint,
+        vertices=vertices,
+        pose=fitted.articulation.pose,
+        observed=found.observed,
+        residuals=found.residuals,
+        status=found.status,
+        errors_mm=found.errors_mm,
+        patient=patient,
+        findings=(*fitted.targets.scan.findings, *found.findings),
+        deviations=deviations(model, fitted),
+    )
+    return body if len(used.surfaces) == len(scan.surfaces) else compared_with(template, scan, body)
 
 
 def pose_on_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Pose:

@@ -34,7 +34,7 @@ class Prior:
     table: Floats | None = None  # (3,) RAS, along the table towards the head, where the scan tells
 
     def normal_equations(self, articulation: Articulation) -> tuple[Floats, Floats]:
-        """The prior's precision, and its pull on the parameters."""
+        """The prior's precision, and its pull, for all parameters but the local components."""
         turns = Rotation.from_rotvec(self.posture.rotations) * Rotation.from_rotvec(articulation.pose.rotations).inv()
         spread = np.array([next(mm for p, mm in SHIFTS_MM.items() if fnmatchcase(n, p)) for n in self.skeleton.names])
         shifts = self.shifts - articulation.shifts
@@ -44,7 +44,7 @@ class Prior:
         precision = block_diag(
             self._pose_precision, np.diag(shift_precision.repeat(3)), self._scale_precision, self.shape_precision
         )
-        offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape
+        offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape[: len(self.shape)]
         pull = precision @ np.concatenate([offset.ravel() for offset in offsets])
         if self.table is not None:
             world, chest = self.skeleton.world_rotations(articulation.pose), self.skeleton.index("vertebrae_T10")

@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 
 from bosslib.anatomy.findings import Finding
+from bosslib.errors import InputError
 from bosslib.geometry.arrays import Bools, Floats
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.surfaces.field_of_view import FieldOfView
@@ -45,6 +47,20 @@ class Scan:
     unused_labels: tuple[str, ...]
     findings: tuple[Finding, ...]
     landmarks: Mapping[str, Floats] = field(default_factory=dict)  # (3,) RAS mm
+
+    def only(self, patterns: Sequence[str]) -> Scan:
+        """As if the segmenter had looked for nothing but the structures or regions that match a shell pattern."""
+
+        def matches(name: str, among: Sequence[str] = patterns) -> bool:
+            return any(fnmatchcase(name, pattern) for pattern in among)
+
+        names = {name: (name, *surface.covers) for name, surface in self.surfaces.items()}
+        for pattern in patterns:
+            if not any(matches(name, [pattern]) for own in names.values() if len(own) > 1 for name in own):
+                raise InputError(f"Nothing in the segmentation is called {pattern}. It has {', '.join(self.surfaces)}.")
+        surfaces = {name: surface for name, surface in self.surfaces.items() if any(map(matches, names[name]))}
+        findings = tuple(finding for finding in self.findings if any(map(matches, finding.structures)))
+        return replace(self, surfaces=surfaces, sought=frozenset(filter(matches, self.sought)), findings=findings)
 
     @property
     def fingerprint(self) -> str:

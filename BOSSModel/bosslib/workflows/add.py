@@ -46,7 +46,9 @@ def add(options: AddOptions, progress: Progress = silent) -> AddResult:
 def _scan_of(path: Path, template: Template) -> str:
     body = read_body(path, template)
     if not body.scan or not body.observed.any():
-        raise InputError(f"{path} is an estimate, and shows nothing of a real body. Add results of `boss register`.")
+        raise InputError(
+            f"{path} is an estimate or a model fit, and is no evidence of a real body. Add results of `boss register`."
+        )
     return body.scan
 
 

@@ -55,7 +55,8 @@ def relearn(
         samples, model = [], base
         study.restore_base()
     else:
-        model = replace(base, space=from_scratch(samples) if alone else updated(base.space, samples))
+        space = from_scratch(base.template, samples) if alone else updated(base.template, base.space, samples)
+        model = replace(base, space=space)
         study.write_model(model)
     study.write_listing({name: one.held_back for name, one in given.items()})
     held_back = {name: one.held_back for name, one in given.items() if one.held_back}

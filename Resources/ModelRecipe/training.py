@@ -1,0 +1,32 @@
+"""Registering the training cases, on all cores and resumably."""
+
+import pickle
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from bosslib.anatomy.patient import Patient
+from bosslib.files.cases import CaseFiles
+from bosslib.learning.samples import Sample
+from bosslib.workers.local import run_locally, usable_cores
+from bosslib.workers.tasks import Failure
+from bosslib.workflows.cohort_case import Registered, register_case
+
+
+def registered(model: Path, cases: Sequence[Path]) -> dict[str, Registered]:
+    """By name. The results are kept in a folder that is named after the model's file."""
+    folder = model.with_suffix("")
+    folder.mkdir(exist_ok=True)
+    tasks = {
+        c.name: partial(register_case, CaseFiles(c), Patient(), model) for c in cases if not (folder / c.name).exists()
+    }
+    for name, outcome in run_locally(tasks, usable_cores()):
+        if isinstance(outcome, Failure):
+            raise RuntimeError(f"{name}: {outcome.reason}\n{outcome.trace}")
+        (folder / "draft").write_bytes(pickle.dumps(outcome))
+        (folder / "draft").replace(folder / name)
+    return {case.name: pickle.loads((folder / case.name).read_bytes()) for case in cases}
+
+
+def admitted(results: dict[str, Registered]) -> dict[str, Sample]:
+    return {name: Sample(**given.sample) for name, (_, given) in results.items() if not given.held_back}
