@@ -1,0 +1,1 @@
+"""How well a model describes cases, and what it is like on its own."""
