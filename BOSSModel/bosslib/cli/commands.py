@@ -100,6 +100,19 @@ def cohort(given: Namespace, progress: Progress) -> str:
     )
 
 
+def evaluate(given: Namespace, progress: Progress) -> str:
+    """Measure how well a model fits and predicts cases that it did not learn from, and write a report."""
+    from bosslib.workflows.evaluate import EvaluateOptions, evaluate
+
+    options = EvaluateOptions(given.cases, given.output, given.labels, given.model, given.jobs, given.random_bodies)
+    result = evaluate(options, progress)
+    found = result.evaluation
+    return (
+        f"Evaluated {len(found.cases)}, held back {len(found.held_back)} and skipped {len(found.skipped)}. "
+        f"Open {result.report_path}.{_reasons('was skipped', found.skipped)}{_reasons('is held back', found.held_back)}"
+    )
+
+
 def estimate(given: Namespace, progress: Progress) -> str:
     """Estimate a default patient from sex, height and weight, and place it on a scan."""
     from bosslib.workflows.estimate import EstimateOptions, estimate

@@ -77,11 +77,15 @@ def _parser() -> argparse.ArgumentParser:
     remove.add_argument("--study", type=Path, required=True, help="the study's folder")
 
     cohort = command(commands.cohort, output=False)
-    cohort.add_argument("cases", type=Path, metavar="CASES", help=f"a folder in which each is {SEGMENTATION_HELP}")
+    _add_cohort_options(cohort)
     _add_study_options(cohort)
-    cohort.add_argument("--labels", metavar="NAME_OR_FILE", help="the label table, for label maps without their own")
-    cohort.add_argument("--jobs", type=int, metavar="N", help="how many cases to register at once (default: all cores)")
     cohort.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://HOST:8786")
+
+    evaluate = command(commands.evaluate)
+    _add_cohort_options(evaluate)
+    evaluate.add_argument(
+        "--random-bodies", type=int, metavar="N", help="how many synthetic bodies to check for faults"
+    )
 
     estimate = command(commands.estimate)
     _add_patient_options(estimate)
@@ -90,6 +94,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_scan_options(estimate)
     return parser
+
+
+def _add_cohort_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", type=Path, metavar="CASES", help=f"a folder in which each is {SEGMENTATION_HELP}")
+    parser.add_argument("--labels", metavar="NAME_OR_FILE", help="the label table, for label maps without their own")
+    parser.add_argument("--jobs", type=int, metavar="N", help="how many cases to work on at once (default: all cores)")
 
 
 def _add_study_options(parser: argparse.ArgumentParser) -> None:
