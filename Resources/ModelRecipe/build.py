@@ -33,7 +33,7 @@ from rigging import rigged
 from skin import AnnyBodies, around, evenly_meshed, fitted_to_atlas
 from solids import is_mirror_image, solid, with_mirror_images
 from tidying import tidied, with_room_to_move
-from training import admitted, registered
+from training import admitted, registered, weighted
 
 Stage = TypeVar("Stage")
 MEAN_PASSES = 2
@@ -79,7 +79,11 @@ def build(data: Path, cache: Path, output: Path) -> None:
     for name, (_, given) in results.items():
         if given.held_back:
             print(f"Held back {name}: {given.held_back}")
-    write_model(output, replace(prior, space=updated(prior.template, prior.space, list(admitted(results).values()))))
+    prior = weighted(prior, PRIOR_EVIDENCE, LOCAL_EVIDENCE)
+    space = updated(prior.template, prior.space, list(admitted(results).values()))
+    write_model(
+        output, BodyModel(prior.template, space, SHIPPED_MODEL.with_name("CREDITS.md").read_text(encoding="utf-8"))
+    )
 
 
 def _solids(atlas: Atlas) -> dict[str, Mesh]:
@@ -105,9 +109,8 @@ def _prior(template: Template, woman_less_man: Floats, surveys: Path, count: int
             samples.append(
                 replace(sample, coefficients=(sample.coefficients + deformations.draw(random)).astype(np.float32))
             )
-    credit = SHIPPED_MODEL.with_name("CREDITS.md").read_text(encoding="utf-8")
     local = [deformations.local_modes(name, LOCAL_EVIDENCE, random) for name in template.names]
-    return BodyModel(template, learned(template, samples, local, PRIOR_EVIDENCE), credit)
+    return BodyModel(template, learned(template, samples, local, PRIOR_EVIDENCE), credits="")
 
 
 def _of_average_build(template: Template, woman_less_man: Floats, surveys: Path) -> Template:

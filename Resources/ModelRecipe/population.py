@@ -24,7 +24,12 @@ LOOSE = {
     "ankle": 0.03,
     "neck": 0.03,
 }
-SPREAD = {"flesh_fat": 4.0, "belly": 2.0, "size": 3.0}  # the variations that take up a difference first
+SPREAD = {
+    "flesh_fat": 4.0,
+    "belly": 1.2,
+    "flesh_belly": 1.6,
+    "size": 3.0,
+}  # the variations that take up a difference first
 WOMAN = {"pelvic_outlet": 1.6, "pelvis_height": -1.0}  # against a man's, in standard deviations
 MEASURED = [index for index, name in enumerate(COLUMNS) if name != "age"]
 
@@ -65,7 +70,9 @@ class Population:
             [0.2 if name in WOMAN else SPREAD.get(name, 1.0) for name in self.names] + [0.15 * (sex == "F")]
         )
         tolerance = np.array([(EXACT | LOOSE).get(COLUMNS[index], TOLERANCE) for index in MEASURED])
-        typical = self._solved(np.nanmedian(records[:, MEASURED], axis=0), sex, centre, spread, tolerance)
+        # The template's viscera are real patients' and its skin is not, so flesh takes up what differs on average.
+        on_average = spread * [0.15 if name in ("belly", "chest_depth") else 1 for name in [*self.names, "womanly"]]
+        typical = self._solved(np.nanmedian(records[:, MEASURED], axis=0), sex, centre, on_average, tolerance)
         slopes = self._slopes(typical, sex)
         for record in records[:, MEASURED]:
             drawn = typical + 0.7 * np.minimum(3 * spread, 1) * random.standard_normal(len(centre)).clip(-2.5, 2.5)

@@ -129,7 +129,8 @@ def remeshed(mesh: Mesh, edge_mm: float, faces: Bools | None = None) -> Mesh:
         featuredeg=180,
         checksurfdist=False,
     )
-    mesh = _in_order(Mesh(lab.current_mesh().vertex_matrix(), lab.current_mesh().face_matrix()))
+    mesh = Mesh(lab.current_mesh().vertex_matrix(), lab.current_mesh().face_matrix())
+    mesh = _in_order(mesh.keeping(np.bincount(mesh.pieces)[mesh.pieces] > 30))  # a sliver collapses to a few points
     return Mesh(uncreased(mesh, rounds=200), mesh.faces)
 
 

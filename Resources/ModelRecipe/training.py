@@ -2,12 +2,14 @@
 
 import pickle
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from bosslib.anatomy.patient import Patient
 from bosslib.files.cases import CaseFiles
 from bosslib.learning.samples import Sample
+from bosslib.model.body_model import BodyModel
 from bosslib.workers.local import run_locally, usable_cores
 from bosslib.workers.tasks import Failure
 from bosslib.workflows.cohort_case import Registered, register_case
@@ -30,3 +32,9 @@ def registered(model: Path, cases: Sequence[Path]) -> dict[str, Registered]:
 
 def admitted(results: dict[str, Registered]) -> dict[str, Sample]:
     return {name: Sample(**given.sample) for name, (_, given) in results.items() if not given.held_back}
+
+
+def weighted(prior: BodyModel, whole: float, local: float) -> BodyModel:
+    """The prior, with its whole-body and its local modes counting as so many real bodies."""
+    own = tuple(replace(each, evidence=local) for each in prior.space.local)
+    return replace(prior, space=replace(prior.space, evidence=whole, local=own))

@@ -121,6 +121,7 @@ class Variations:
             "neck": trunk * bump(z, joints["vertebrae_C5"][2], 35) * bump(x, 0, 80),
             "chest": trunk * bump(z, chest, 85),
             "flanks": trunk * bump(z, waist - 20, 100) * outwards[:, 0] ** 2,
+            "belly": 2 * trunk * bump(z, waist, 110) * outwards[:, 1].clip(0) ** 2,
             "buttocks": trunk * bump(z, hip - 10, 90),
             "hips": trunk * bump(z, hip - 20, 100) * outwards[:, 0] ** 2 * ramp(x, -40, -120),
             "thigh": leg * bump(z, hip - 170, 110),

@@ -52,9 +52,9 @@ class Grid:
         """The grid that starts at an index of this one, which may lie outside it."""
         return Grid(tuple(map(int, shape)), self.index_to_ras @ affine(np.eye(3) * step, corner.astype(float)))
 
-    def axial(self) -> Grid:
+    def axial(self, towards: Floats | None = None) -> Grid:
         """The grid of `Volume.axial`."""
-        return Volume(np.broadcast_to(False, self.shape), self).axial().grid
+        return Volume(np.broadcast_to(False, self.shape), self).axial(towards).grid
 
     def same_as(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(self.index_to_ras, other.index_to_ras, atol=1e-2)
@@ -89,13 +89,17 @@ class Volume:
         box = self.part([slice(span[0], span[-1] + 1) for span in spans])
         return Volume(box.voxels > 0, box.grid)
 
-    def axial(self) -> Volume:
-        """A view whose axes run most nearly superior, anterior and right, so that storage order cannot matter."""
+    def axial(self, towards: Floats | None = None) -> Volume:
+        """A view whose slices are the most nearly axial ones, however the voxels were stored.
+
+        The axes run with a RAS vector, the longer part of it first. If that vector moves with the patient, the
+        view is the same array for a patient who lies prone, on the side or feet first.
+        """
         directions = self.grid.index_to_ras[:3, :3] / self.grid.spacing
-        order: list[int] = []
-        for world_axis in (2, 1, 0):
-            order.append(next(int(a) for a in np.argsort(-np.abs(directions[world_axis])) if a not in order))
-        steps = np.where(directions[[2, 1, 0], order] < 0, -1, 1)
+        along = (np.array([1.0, 2.0, 3.0]) if towards is None else towards) @ directions
+        first = int(np.abs(directions[2]).argmax())
+        order = sorted(range(3), key=lambda axis: (axis != first, -abs(along[axis])))
+        steps = np.where(along[order] < 0, -1, 1)
         voxels = self.voxels.transpose(order)[:: steps[0], :: steps[1], :: steps[2]]
         turned = Grid(voxels.shape, self.grid.index_to_ras[:, [*order, 3]])
         return Volume(voxels, turned.part(np.where(steps < 0, np.array(voxels.shape) - 1, 0), voxels.shape, steps))

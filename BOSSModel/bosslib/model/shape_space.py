@@ -65,9 +65,8 @@ class ShapeSpace:
     @cached_property
     def local_matrix(self) -> sparse.csr_array:
         """(12P, size - K): the local modes as columns."""
-        return sparse.block_diag(
-            [own.modes.reshape(len(own.modes), 3 * own.modes.shape[1]).T for own in self.local], "csr"
-        )
+        blocks = [own.modes.reshape(len(own.modes), 3 * own.modes.shape[1]).T for own in self.local]
+        return sparse.csr_array(sparse.block_diag(blocks))
 
     def coefficients(self, shape: Floats, rotations: Floats | None = None) -> Floats:
         """(4P, 3) mm in the patch basis, corrected for (J, 3) joint rotations. A (K,) shape has no local part."""

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import STRUCTURES
-from bosslib.geometry.arrays import Bools, Floats, dot, length, unit
+from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture
 from bosslib.model.skeleton import Pose
@@ -16,13 +16,14 @@ from bosslib.registration.articulation import Articulation, Placed, SampledModel
 from bosslib.registration.gauss_newton import Freedom, Terms, free_parameters, step
 from bosslib.registration.limbs import choose_limbs
 from bosslib.registration.matching import Matcher
-from bosslib.registration.placement import place_rigidly
+from bosslib.registration.placement import handicap, place_rigidly
 from bosslib.registration.priors import Prior
 from bosslib.registration.targets import Cloud, Targets
 
 SAMPLES = 12000  # model points that the scan's points may match
 LOCAL_NOISE_MM = {"bone": 1.0, "organ": 2.0, "skin": 2.0}  # and with its local modes
 VERTICES_PER_MEASUREMENT = 60  # neighbouring vertices err alike
+ODD_SHAPE_MM = 0.05  # against a placement, for each squared standard deviation of the shape that it needs
 LANDMARK_NOISE_MM = 2.0
 MATCHES = 2500  # in each direction
 FEWEST_MEASUREMENTS = 8  # that a structure counts as, so that a chin at the edge of the scan still turns the head
@@ -65,7 +66,7 @@ class ArticulatedFit:
 
     def run(self, freedom: Freedom, progress: Progress = silent) -> None:
         progress(0.0, "Placing the body")
-        self.place()
+        self._start_at_best_placement()
         progress(0.2, "Fitting the pose")
         coarse = Freedom.POSE if freedom is Freedom.POSE else Freedom.POSE_AND_SHAPE
         self.refine(coarse, (30, 20, 15, 10), limbs=False)
@@ -78,16 +79,27 @@ class ArticulatedFit:
         placed = self.sampled.place(articulation)
         return placed, self.targets.model_cloud(self.sampled.vertices, placed.points, self.sampled.normals(placed))
 
-    def place(self) -> None:
-        placed, cloud = self.cloud(self.articulation)
-        rotation, offset = place_rigidly(self.targets, cloud)
-        rotations, root = self.articulation.pose.rotations.copy(), placed.motion.joints[0]
-        rotations[0] = Rotation.from_matrix(rotation).as_rotvec()
-        self.articulation = replace(self.articulation, pose=Pose(rotations, rotation @ root + offset - root))
-        if self.targets.scan.view.has_grid:  # one of its axes runs along the table
-            axes = unit(self.targets.scan.view.ras_to_scan[:3, :3])
-            table = max([*axes, *-axes], key=lambda axis: axis @ rotation[:, 2])
-            self.prior = replace(self.prior, table=table)
+    def _start_at_best_placement(self) -> None:
+        """Rival placements are judged after a few steps, since the patient's own shape decides between them."""
+        lying, (placed, cloud), starts = self.articulation, self.cloud(self.articulation), []
+        root, view = placed.motion.joints[0], self.targets.scan.view
+        for rotation, offset in place_rigidly(self.targets, cloud):
+            rotations = np.vstack([Rotation.from_matrix(rotation).as_rotvec(), lying.pose.rotations[1:]])
+            axes = np.concatenate([self.targets.frame.T, -self.targets.frame.T])  # one of a grid's runs along the table
+            prior = replace(self.prior, table=axes[(axes @ rotation[:, 2]).argmax()] if view.has_grid else None)
+            starts.append(
+                (replace(lying, pose=Pose(rotations, rotation @ root + offset - root)), prior, handicap(rotation))
+            )
+        costs = [self._cost_of_start(*start[:2]) * start[2] for start in starts] if len(starts) > 1 else [0]
+        self.articulation, self.prior, _ = starts[np.argmin(costs)]
+
+    def _cost_of_start(self, articulation: Articulation, prior: Prior) -> float:
+        self.articulation, self.prior = articulation, prior
+        self.refine(Freedom.POSE_AND_SHAPE, (30, 20, 15, 10), limbs=False)
+        matches = self.matcher.match(self.cloud(self.articulation)[1], 10.0, self.thinning)
+        on_trunk = ~(matches.from_model & self.on("humerus_left", "humerus_right")[matches.rows])  # arms may be up
+        oddness = np.square(self.articulation.shape - prior.shape).sum()
+        return float(np.minimum(length(matches.gaps[on_trunk]), 25).mean() + ODD_SHAPE_MM * oddness)
 
     def on(self, *joints: str) -> Bools:
         """(n,) the samples that mostly move with these joints."""

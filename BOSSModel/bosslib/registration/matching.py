@@ -39,7 +39,7 @@ class Matcher:
         """`facing_mm` is how much farther a match is sought for the sake of a normal that agrees."""
         self.targets, self.facing_mm = targets, facing_mm
         self._searched = targets.cloud.every(max(1, stride // 2))
-        self._tree = self._searched.tree(facing_mm)
+        self._tree = self._searched.tree(facing_mm, targets.frame)
         self._asking = targets.cloud.every(2 * (scan_stride or stride))
         self._model_spacings = targets.spacings * np.sqrt(stride)
         self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
@@ -48,7 +48,7 @@ class Matcher:
         askers = np.flatnonzero(self.targets.in_view(model))[::model_stride]
         found, on_scan = self._nearest(self._tree, model[askers])
         candidates = np.flatnonzero(model.regions >= 0)
-        asked, on_model = self._nearest(model[candidates].tree(self.facing_mm), self._asking)
+        asked, on_model = self._nearest(model[candidates].tree(self.facing_mm, self.targets.frame), self._asking)
         rows = np.concatenate([askers[found], candidates[on_model]])
         from_model = np.arange(len(rows)) < len(on_scan)
         ours, theirs = model[rows], Cloud.joined([self._searched[on_scan], self._asking[asked]])
@@ -90,7 +90,7 @@ class Matcher:
         return here[:, None] * unit(here[:, None] - np.transpose(beside))
 
     def _nearest(self, tree: cKDTree, cloud: Cloud) -> tuple[Bools, Ints]:
-        keys = cloud.keys(self.facing_mm)
+        keys = cloud.keys(self.facing_mm, self.targets.frame)
         workers = parallel.THREADS if len(keys) > 2000 else 1
         distances, nearest = tree.query(keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers)
         found = np.isfinite(distances)

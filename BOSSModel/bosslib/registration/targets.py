@@ -17,6 +17,7 @@ from bosslib.surfaces.field_of_view import CUT_DEPTH_MM
 from bosslib.surfaces.scan import Scan, Surface
 
 POINTS_PER_VERTEX = 2.0
+RAS = np.eye(3)
 FEWEST_POINTS = 20
 REGION_GAP_MM = 1e4  # regions are set this far apart, so that one tree searches them all and never mixes them
 
@@ -45,14 +46,14 @@ class Cloud:
     def joined(clouds: Sequence[Cloud]) -> Cloud:
         return Cloud(*map(np.concatenate, zip(*(vars(cloud).values() for cloud in clouds), strict=True)))
 
-    def keys(self, facing_mm: float) -> Floats:
+    def keys(self, facing_mm: float, frame: Floats = RAS) -> Floats:
         """(n, 6) coordinates in which near points lie close together, face the same way and share a region."""
-        keys = np.hstack([self.points, facing_mm * self.normals])
+        keys = np.hstack([self.points @ frame, self.normals @ (facing_mm * frame)])
         keys[:, 0] += REGION_GAP_MM * self.regions
         return keys
 
-    def tree(self, facing_mm: float) -> cKDTree:
-        return cKDTree(self.keys(facing_mm), leafsize=24, balanced_tree=False, compact_nodes=False)
+    def tree(self, facing_mm: float, frame: Floats = RAS) -> cKDTree:
+        return cKDTree(self.keys(facing_mm, frame), leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
 class Targets:
@@ -60,6 +61,9 @@ class Targets:
 
     def __init__(self, template: Template, scan: Scan) -> None:
         self.template, self.scan, self.landmarks = template, scan, landmarks_on(template, scan.landmarks)
+        # Searches are approximate. Made along the scan's own axes, they find the same however the scan is placed.
+        left, _, right = np.linalg.svd(scan.view.ras_to_scan[:3, :3].T)
+        self.frame = left @ right
         claimed: dict[str, str] = {}
         for name in sorted(scan.surfaces, key=lambda name: (len(scan.surfaces[name].covers), name)):
             claimed = dict.fromkeys(scan.surfaces[name].covers, name) | claimed

@@ -37,7 +37,8 @@ class _Cleaned:
 
 def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
     progress(0.0, "Making surfaces")
-    regions, ct = Regions(case.segmentation), case.ct and case.ct.axial()
+    bearing = case.segmentation.bearing
+    regions, ct = Regions(case.segmentation), case.ct and case.ct.axial(bearing)
     if ct and regions.labels and not _overlaps(ct.grid, case.segmentation):
         raise InputError(f"{case.name} does not overlap the CT. Give the CT that it was segmented from.")
     shapes = regions.shapes() if regions.labels.keys() & REGIONS.keys() else {}
@@ -58,7 +59,7 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
         )
 
     meshes = {name: each.mesh for name, each in made.items()}
-    grid = case.segmentation.grid.axial() if case.segmentation.grid and case.segmentation.masks else None
+    grid = case.segmentation.grid.axial(bearing) if case.segmentation.grid and case.segmentation.masks else None
     view = _view(grid, ct, {name: mesh for name, mesh in meshes.items() if name in shapes and name != "bowel"})
     views = dict.fromkeys(made, view)
     if ct and skin_from_ct and "skin" in made:

@@ -53,7 +53,11 @@ class Regions:
         if has_loops:
             meshes.pop("bowel", None)
         to_merge = {name: own for name, own in self.labels.items() if name not in meshes}
-        voxels = {label: mask.axial() for label, mask in self._segmentation.masks.items() if label in self._meanings}
+        voxels = {
+            label: mask.axial(self._segmentation.bearing)
+            for label, mask in self._segmentation.masks.items()
+            if label in self._meanings
+        }
         voxels |= _as_masks({label: given[label] for own in to_merge.values() for label in own if label in given})
         masks = {
             name: union(found) for name, own in to_merge.items() if (found := [voxels[x] for x in own if x in voxels])

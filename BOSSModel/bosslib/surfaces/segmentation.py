@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 from scipy import ndimage
 
 from bosslib.anatomy.patient import Patient
@@ -36,6 +38,18 @@ class Segmentation:
         else:
             grid = labels.grid
         return cls(masks, grid, empty=tuple(name for value, name in names.items() if value and name not in masks))
+
+    @cached_property
+    def bearing(self) -> Floats | None:
+        """(3,) a RAS vector that turns with the patient, for `Volume.axial`: from the grid's centre to a mask's."""
+        if not self.grid or not self.masks:
+            return None
+        mask = self.masks[min(self.masks)]
+        profiles = (mask.voxels.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+        centre = [np.average(np.arange(len(profile)), weights=profile) for profile in profiles]
+        return (
+            mask.grid.index_to_ras @ [*centre, 1] - self.grid.index_to_ras @ [*(np.array(self.grid.shape) - 1) / 2, 1]
+        )[:3]
 
     @property
     def labels(self) -> tuple[str, ...]:
