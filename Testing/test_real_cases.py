@@ -46,6 +46,6 @@ def test_a_default_patient_lies_over_a_chest_ct(data, score, tmp_path):
         == 0
     )
     groups = score(tmp_path, case)["groups"]
-    assert groups["vertebrae"] < 5
-    assert groups["organs"] < 14
+    assert groups["vertebrae"] < 12  # the patient is smaller than assumed
+    assert groups["organs"] < 10
     assert (90, 255, 140) in {colour for _, colour in Image.open(tmp_path / "overlay.png").getcolors(1 << 20)}

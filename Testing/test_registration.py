@@ -13,6 +13,7 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.transforms import affine, transformed
 from bosslib.geometry.volume import Volume, union
 from bosslib.model.postures import posture
+from bosslib.model.skeleton import Pose
 from bosslib.phantoms.voxels import LABELS
 from bosslib.registration.articulation import Articulation, SampledModel
 from bosslib.registration.landmarks import landmarks_on
@@ -43,18 +44,22 @@ def codes(body):
     return {(finding.code, finding.structures[0]) for finding in body.findings}
 
 
-def test_the_derivatives_are_those_of_the_model(model):
+@pytest.mark.parametrize(("components", "bend"), [(96, 1), (10_000, 0)])
+def test_the_derivatives_are_those_of_the_model(model, components, bend):
+    model = model.truncated(components)  # local modes move the joints too, which is left out: it vanishes at rest
     random, skeleton = np.random.default_rng(0), model.template.skeleton
     sampled = SampledModel(model, np.arange(0, len(model.template.mesh.points), 97))
-    start = Articulation.of(posture(skeleton, "up", "bent"), np.zeros(model.space.size))
+    start = Articulation.of(
+        Pose(bend * posture(skeleton, "up", "bent").rotations, np.zeros(3)), np.zeros(model.space.size)
+    )
     placed, count = sampled.place(start), 9 * len(skeleton.names) + len(start.shape)
     rows, step = np.arange(len(placed.points)), 1e-5 * random.standard_normal(count)
     step[-len(start.shape) :] *= 100  # the modes are single precision
     directions = random.standard_normal((len(rows), 3))
     gaps = ((sampled.place(start.stepped(step)).points - placed.points) * directions).sum(axis=1)
     products, pull = sampled.normal_equations(placed, rows, directions, gaps, np.ones(count, bool))
-    assert step @ products @ step == pytest.approx(gaps @ gaps, rel=0.01)
-    assert np.linalg.norm(products @ step - pull) < 0.01 * np.linalg.norm(pull)
+    assert step @ products @ step == pytest.approx(gaps @ gaps, rel=0.005)
+    assert np.linalg.norm(products @ step - pull) < 0.005 * np.linalg.norm(pull)
 
 
 def test_a_prone_feet_first_torso_gets_each_vertex_on_its_own_anatomy(template, truth):

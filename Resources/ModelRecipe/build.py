@@ -38,7 +38,7 @@ from training import admitted, registered, weighted
 Stage = TypeVar("Stage")
 MEAN_PASSES = 2
 DRAFT_BODIES, FINAL_BODIES = 200, 2000
-PRIOR_EVIDENCE, LOCAL_EVIDENCE = 40.0, 8.0  # how many real bodies the priors count as; see cross_validation.py
+PRIOR_EVIDENCE, LOCAL_EVIDENCE = 40.0, 24.0  # how many real bodies the priors count as; see cross_validation.py
 
 
 def build(data: Path, cache: Path, output: Path) -> None:
@@ -107,7 +107,10 @@ def _prior(template: Template, woman_less_man: Floats, surveys: Path, count: int
         for amounts in population.fitted(records_of(surveys, sex, count // 2, random), sex, random):
             sample = population.sample(amounts, sex)
             samples.append(
-                replace(sample, coefficients=(sample.coefficients + deformations.draw(random)).astype(np.float32))
+                replace(
+                    sample,
+                    coefficients=(sample.coefficients + deformations.draw(sample.traits[2], random)).astype(np.float32),
+                )
             )
     local = [deformations.local_modes(name, LOCAL_EVIDENCE, random) for name in template.names]
     return BodyModel(template, learned(template, samples, local, PRIOR_EVIDENCE), credits="")

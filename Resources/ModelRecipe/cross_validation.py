@@ -28,7 +28,7 @@ from bosslib.workers.tasks import Failure
 from training import admitted, registered, weighted
 
 FOLDS = 3
-SETTINGS = ((10.0, 3.0), (40.0, 8.0), (160.0, 24.0))  # evidence of the whole-body and of the local prior
+SETTINGS = ((10.0, 3.0), (40.0, 24.0), (160.0, 72.0))  # evidence of the whole-body and of the local prior
 
 
 def fold_model(

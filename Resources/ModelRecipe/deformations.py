@@ -15,7 +15,7 @@ Scales = tuple[tuple[float, float], ...]
 """Of Gaussian processes: length scale and standard deviation, in mm."""
 
 WHOLE_TRUNK: Scales = ((220.0, 5.0), (100.0, 2.5))
-VISCERA: Scales = ((120.0, 6.0),)
+VISCERA: Scales = ((130.0, 8.0),)
 LOCAL: dict[str, tuple[int, Scales]] = {  # the number of modes, too. The first match holds.
     "skin": (90, ((140.0, 4.0), (60.0, 2.0))),
     "vertebrae_*": (14, ((35.0, 1.1), (14.0, 0.5))),
@@ -40,6 +40,7 @@ LOCAL: dict[str, tuple[int, Scales]] = {  # the number of modes, too. The first 
     "organ": (26, ((100.0, 6.5), (40.0, 2.5))),
     "bone": (0, ()),  # of the forearm, hand, shank and foot, which are too close under the skin to vary alone
 }
+AVERAGE_BULK_MM, BULK_PER_BREATH_MM = 121.0, 24.0
 WAVES, DRAWS = 48, 400
 
 
@@ -54,11 +55,13 @@ class Deformations:
     def _per_patch(self, values: np.ndarray) -> Floats:
         return self._template.patch_weights.T @ values / self._template.patch_weights.sum(axis=0)
 
-    def draw(self, random: np.random.Generator) -> Floats:
-        """(4P, 3) mm, across structures."""
+    def draw(self, bulk_mm: float, random: np.random.Generator) -> Floats:
+        """(4P, 3) mm, across structures, for a body of this bulk (see `traits_of`)."""
+        # A heavy belly lifts the diaphragm. Without that, the lungs would grow with the girth of the chest.
+        breathing = random.standard_normal(2) - [(bulk_mm - AVERAGE_BULK_MM) / BULK_PER_BREATH_MM, 0]
         field = self._waves(WHOLE_TRUNK, np.arange(len(self._trunk)), random) * self._trunk[:, None, None]
         field[self._organs] += self._waves(VISCERA, self._organs, random)
-        return field.reshape(-1, 3) + np.tensordot(random.standard_normal(len(self._breathing)), self._breathing, 1)
+        return field.reshape(-1, 3) + np.tensordot(breathing, self._breathing, 1)
 
     def local_modes(self, name: str, evidence: float, random: np.random.Generator) -> LocalModes:
         count, scales = next(row for key, row in LOCAL.items() if fnmatch(name, key) or key == STRUCTURES[name].layer)

@@ -48,7 +48,7 @@ def draw_overlay(case: Case, meshes: Mapping[str, Mesh], title: str) -> Image.Im
             for segment in segments.reshape(-1, 4).tolist():
                 pen.line(segment, _legend_entry(name)[1], 2)
             drawn |= {_legend_entry(name)} if len(segments) else set()
-        pen.text((6, 4), plane, font=font)
+        pen.text((6, 4), plane, font=font, stroke_width=2, stroke_fill="black")
         pen.text((6, panel.height / 2), letters[0], font=font)
         pen.text((panel.width / 2, 4), letters[1], font=font)
         sheet.paste(panel, (left, BAR_PIXELS + (sizes[1:].max() - panel.height) // 2))

@@ -33,7 +33,7 @@ def from_scratch(template: Template, samples: Sequence[Sample]) -> ShapeSpace:
     data, observed = _table(samples)
     fitted = ppca(data, observed, best_size(data, observed, MOST_MODES), rounds=8)
     local = [LocalModes(np.empty((0, 4 * (s.stop - s.start), 3)), 0.0, 0) for s in template.patch_spans.values()]
-    return _counted(template, _space(template, fitted, local, _evidence_of(samples)), samples)
+    return _counted(template, _space(template, fitted, local, len(samples)), samples)
 
 
 def updated(template: Template, space: ShapeSpace, samples: Sequence[Sample]) -> ShapeSpace:
@@ -106,7 +106,7 @@ def _space(template: Template, fitted: Gaussian, local: Sequence[LocalModes], ev
     outlying = template.skin_weights @ skeleton.below(
         "skull", "humerus_left", "humerus_right", "femur_left", "femur_right"
     )
-    interest = np.select([outlying > 0.5, template.layer("skin"), template.layer("organ")], [0.05, 0.15, 0.4], 1.0)
+    interest = np.select([outlying > 0.5, template.layer("skin"), template.layer("organ")], [0.02, 0.06, 0.5], 1.0)
     shape_modes = fitted.modes[:, :-TRAITS]
     weighted = shape_modes * (weights.T @ interest / weights.sum(axis=0)).repeat(12).astype(np.float32)
     modes = np.linalg.eigh(weighted @ shape_modes.T)[1][:, ::-1].T @ fitted.modes

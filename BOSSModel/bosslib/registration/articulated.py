@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
-from bosslib.anatomy.structures import STRUCTURES
 from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture
@@ -19,15 +18,13 @@ from bosslib.registration.matching import Matcher
 from bosslib.registration.placement import handicap, place_rigidly
 from bosslib.registration.priors import Prior
 from bosslib.registration.targets import Cloud, Targets
+from bosslib.registration.trust import OF_LOCAL_MODES, OF_POSE, OF_SEGMENTS, OF_SHAPE, Trust
 
 SAMPLES = 12000  # model points that the scan's points may match
-LOCAL_NOISE_MM = {"bone": 1.0, "organ": 2.0, "skin": 2.0}  # and with its local modes
-VERTICES_PER_MEASUREMENT = 60  # neighbouring vertices err alike
 ODD_SHAPE_MM = 0.05  # against a placement, for each squared standard deviation of the shape that it needs
 LANDMARK_NOISE_MM = 2.0
 MATCHES = 2500  # in each direction
-FEWEST_MEASUREMENTS = 8  # that a structure counts as, so that a chin at the edge of the scan still turns the head
-LAYER_NOISE_MM = {"bone": 2.0, "organ": 12.0, "skin": 6.0}  # what the model cannot be expected to follow
+TRUST = {Freedom.POSE: OF_POSE, Freedom.POSE_AND_SHAPE: OF_SHAPE, Freedom.SEGMENTS: OF_SEGMENTS}
 
 
 class ArticulatedFit:
@@ -35,7 +32,7 @@ class ArticulatedFit:
 
     def __init__(self, model: BodyModel, targets: Targets, patient: Patient, shifts: Floats | None = None) -> None:
         """The (J, 3) shifts, in mm, are where an unusual spine is expected to have its joints."""
-        self.model, self.skeleton, self._noise_mm = model.without_local_modes(), model.template.skeleton, LAYER_NOISE_MM
+        self.model, self.skeleton = model.without_local_modes(), model.template.skeleton
         lying = posture(self.skeleton)
         shifts = np.zeros_like(lying.rotations) if shifts is None else shifts
         self.prior = Prior(self.skeleton, lying, shifts, *model.space.given(patient))
@@ -45,7 +42,7 @@ class ArticulatedFit:
     def add_local_modes(self, model: BodyModel) -> None:
         """Go on with the same model, but with its local modes, which follow the scan more closely."""
         shape = np.pad(self.articulation.shape, (0, model.space.size - len(self.articulation.shape)))
-        self.model, self.articulation, self._noise_mm = model, replace(self.articulation, shape=shape), LOCAL_NOISE_MM
+        self.model, self.articulation = model, replace(self.articulation, shape=shape)
         self.aim_at(self.targets)
 
     def aim_at(self, targets: Targets) -> None:
@@ -58,10 +55,7 @@ class ArticulatedFit:
         self.sampled = SampledModel(self.model, vertices)
         self.thinning = int(np.clip(len(targets.cloud.points) / 2 / stride / MATCHES, 1, None).round())
         self.matcher = Matcher(targets, stride, facing_mm=8.0, scan_stride=stride * self.thinning)
-        self.noise = np.array([self._noise_mm[STRUCTURES[name].layer] for name in template.names])[
-            template.owners[vertices]
-        ]
-        self.share = stride * self.thinning / VERTICES_PER_MEASUREMENT
+        self._stands_for = stride * self.thinning  # vertices, for each match
         self.joint_weights, self.sought = template.skin_weights[vertices], sought[vertices]
 
     def run(self, freedom: Freedom, progress: Progress = silent) -> None:
@@ -108,21 +102,24 @@ class ArticulatedFit:
     def refine(self, freedom: Freedom, scales_mm: tuple[float, ...], limbs: bool = True) -> None:
         """One step for each robust scale. Without `limbs`, the arms wait for their posture to be chosen."""
         free = free_parameters(self.model, freedom, self.targets.region_of_structure >= 0)
+        trust = OF_LOCAL_MODES if len(self.articulation.shape) > len(self.prior.shape) else TRUST[freedom]
         counted = ~self.on(*(() if limbs else ("scapula_left", "scapula_right")))
         for scale_mm in scales_mm:
             placed, cloud = self.cloud(self.articulation)
-            terms = self._data_terms(cloud, scale_mm, counted, freedom), self._landmark_terms(placed)
+            terms = self._data_terms(cloud, scale_mm, counted, trust), self._landmark_terms(placed)
             self.articulation, self.precision = step(self.sampled, self.prior, self.articulation, placed, terms, free)
 
-    def _data_terms(self, cloud: Cloud, scale_mm: float, counted: Bools, freedom: Freedom) -> Terms:
+    def _data_terms(self, cloud: Cloud, scale_mm: float, counted: Bools, trust: Trust) -> Terms:
         """Rows, weighted directions and weighted gaps: one for each match."""
         matches = self.matcher.match(cloud, scale_mm, self.thinning)
         used = (matches.weights > 0) & counted[matches.rows]
         rows, directions, regions = matches.rows[used], matches.directions[used], cloud.regions[matches.rows[used]]
+        least_noise, alike = trust.by_structure(self.model.template)[
+            self.model.template.owners[self.sampled.vertices[rows]]
+        ].T
         # A structure that fits badly counts for less, but never for nothing.
-        noise = matches.scales[used] / (4 if freedom is Freedom.SEGMENTS or self._noise_mm is LOCAL_NOISE_MM else 2)
-        noise = noise.clip(self.noise[rows], 5 * self.noise[rows])
-        shares = np.maximum(self.share / 2, FEWEST_MEASUREMENTS / np.bincount(regions)[regions])
+        noise = (trust.misfit_share * matches.scales[used]).clip(least_noise, 5 * least_noise)
+        shares = np.maximum(self._stands_for / alike / 2, trust.fewest_measurements / np.bincount(regions)[regions])
         roots = np.sqrt(matches.weights[used] * shares) / noise
         return rows, directions * roots[:, None], dot(matches.gaps[used], directions) * roots
 
