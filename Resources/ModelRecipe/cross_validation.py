@@ -17,7 +17,7 @@ import numpy as np
 
 from bosslib.anatomy.structures import BONES, ORGANS
 from bosslib.files.model_file import read_model
-from bosslib.geometry.arrays import length
+from bosslib.geometry.arrays import Bools, length
 from bosslib.learning.samples import Sample
 from bosslib.learning.update import updated
 from bosslib.model.body import Body
@@ -45,7 +45,10 @@ def errors_of(model: BodyModel, name: str, body: Body) -> Iterator[tuple[str, fl
     """Mean vertex errors in mm, by the paper's protocol."""
     template, kind = model.template, "torsos" if name.startswith("totalseg") else "others"
     seen = {"bones": body.observed & template.within(*BONES), "organs": body.observed & template.within(*ORGANS)}
-    trials = {"25 components": (model.truncated(25), None), "all components": (model, None)}
+    trials: dict[str, tuple[BodyModel, Bools | None]] = {
+        "25 components": (model.truncated(25), None),
+        "all components": (model, None),
+    }
     if kind == "torsos":
         trials["from the skeleton"] = model, seen["bones"]
     for trial, (own, used) in trials.items():

@@ -50,7 +50,9 @@ class Deformations:
         self._organs = np.flatnonzero(self._per_patch(template.layer("organ")) > 0.5)
         self._trunk = self._per_patch(1 - variations.shares["humerus"] - variations.shares["femur"])
         self._breathing = np.array([template.basis.project(field) for field in variations.breathing().values()])
-        self._fleshy = self._per_patch(1 - sum(variations.shares[name] for name in ("hand", "foot", "skull")))
+        self._fleshy = self._per_patch(
+            1 - np.sum([variations.shares[name] for name in ("hand", "foot", "skull")], axis=0)
+        )
 
     def _per_patch(self, values: np.ndarray) -> Floats:
         return self._template.patch_weights.T @ values / self._template.patch_weights.sum(axis=0)

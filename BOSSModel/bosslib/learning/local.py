@@ -106,10 +106,13 @@ def with_local_update(
         old, own = local[structure], slice(4 * span.start, 4 * span.stop)
         if not rows[structure] or not len(old.modes):
             continue
-        remainders, is_anchored = (np.array(column) for column in zip(*rows[structure], strict=True))
-        if not is_anchored.all():
+        remainders, lone = (
+            np.array([row for row, _ in rows[structure]]),
+            ~np.array([flag for _, flag in rows[structure]]),
+        )
+        if lone.any():
             fields = np.linalg.qr(stretches[:, own].reshape(12, -1).T)[0]
-            remainders[~is_anchored] -= fields @ (remainders[~is_anchored].mean(axis=0) @ fields)
+            remainders[lone] -= fields @ (remainders[lone].mean(axis=0) @ fields)
         evidence = old.evidence + len(remainders)
         shift = remainders.sum(axis=0) / evidence
         before = np.linalg.cholesky(open_questions[structure]).T @ old.modes.reshape(len(old.modes), -1)

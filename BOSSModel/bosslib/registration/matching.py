@@ -45,44 +45,50 @@ class Matcher:
         self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
 
     def match(self, model: Cloud, least_scale_mm: float, model_stride: int = 1) -> Matches:
+        targets, (rows, theirs, from_model) = self.targets, self._pairs(model, model_stride)
+        ours = model[rows]
+        offsets, normals = theirs.points - ours.points, unit(ours.normals + theirs.normals)
+        # Along the surface, a gap within the spacing of the points is only their graininess.
+        across = dot(offsets, normals)[:, None] * normals
+        grain = np.where(from_model, self._scan_spacings[ours.regions], self._model_spacings[ours.regions])
+        overhang = np.maximum(0, 1 - grain / (length(offsets - across) + 1e-9))
+        gaps = across + overhang[:, None] * (offsets - across)
+        distances, outside = length(gaps), dot(offsets, ours.normals)
+
+        passes = dot(ours.normals, theirs.normals) > NORMAL_GATE
+        # A label that reaches well beyond the model is still this structure, whichever way it faces there.
+        passes |= ~from_model & ~theirs.loose & (distances > 2 * grain) & (outside > -0.3 * distances)
+        # What misses a cut label near the scan's edge most likely lies beyond that edge, once the label is met.
+        missing = np.flatnonzero(from_model & targets.cut[ours.regions] & (distances > grain))
+        unmet = self._means(ours.regions, distances, ~from_model)[ours.regions[missing]]
+        leaving = missing[targets.depths(ours.points[missing], ours.regions[missing]) + 3 * unmet < distances[missing]]
+        gaps[leaving], passes[leaving], overhang[leaving] = self._ways_out(ours[leaving]), True, 1
+        distances[leaving] = length(gaps[leaving])
+        # What a label leaves out is drawn neither back to its end, nor in by that false end.
+        passes &= ~(from_model & (ours.loose | theirs.loose) & (overhang > 0.2))
+        passes &= ~(ours.loose & (outside < -FALSE_END_MM))
+        passes &= ~(from_model & targets.shared[ours.regions] & (distances > NOT_IN_LABEL_MM))
+
+        typical = np.sqrt(self._means(ours.regions, distances**2, passes))
+        scales = np.maximum(least_scale_mm * targets.leeway, 3 * typical)[ours.regions]
+        weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
+        return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
+
+    def _pairs(self, model: Cloud, model_stride: int) -> tuple[Ints, Cloud, Bools]:
+        """For each match: the model's row, the scan's point, and whether the model's point was the one that asked."""
         askers = np.flatnonzero(self.targets.in_view(model))[::model_stride]
         found, on_scan = self._nearest(self._tree, model[askers])
         candidates = np.flatnonzero(model.regions >= 0)
         asked, on_model = self._nearest(model[candidates].tree(self.facing_mm, self.targets.frame), self._asking)
         rows = np.concatenate([askers[found], candidates[on_model]])
-        from_model = np.arange(len(rows)) < len(on_scan)
-        ours, theirs = model[rows], Cloud.joined([self._searched[on_scan], self._asking[asked]])
+        return rows, Cloud.joined([self._searched[on_scan], self._asking[asked]]), np.arange(len(rows)) < len(on_scan)
 
-        # Along the surface, a gap within the spacing of the points is only their graininess.
-        offsets, normals = theirs.points - ours.points, unit(ours.normals + theirs.normals)
-        across = dot(offsets, normals)[:, None] * normals
-        along = offsets - across
-        grain = np.where(from_model, self._scan_spacings[ours.regions], self._model_spacings[ours.regions])
-        overhang = np.maximum(0, 1 - grain / (length(along) + 1e-9))
-        gaps = across + overhang[:, None] * along
-        distances = length(gaps)
-        # What overhangs the label near the scan's edge most likely belongs beyond that edge, once the label is met.
-        overhanging = np.flatnonzero(from_model & (overhang > 0.2))
-        depths = self.targets.depths(ours.points[overhanging], ours.regions[overhanging])
-        regions, unmet = len(self.targets.names), ~from_model * 1.0
-        unmet = np.bincount(ours.regions, unmet * distances, regions) / (
-            np.bincount(ours.regions, unmet, regions) + 1e-9
+    def _means(self, regions: Ints, values: Floats, counted: Bools) -> Floats:
+        """(R,) of the counted values, region by region."""
+        sums, counts = (
+            np.bincount(regions, weights, len(self.targets.names)) for weights in (values * counted, counted)
         )
-        leaving = overhanging[depths + 3 * unmet[ours.regions[overhanging]] < distances[overhanging]]
-        gaps[leaving] = self._ways_out(ours[leaving])
-        distances[leaving] = length(gaps[leaving])
-
-        excused = from_model & (ours.loose | theirs.loose) & (overhang > 0.2)
-        # Nor may the label's false end, which lies within the model, draw the unlabelled part in.
-        excused |= ours.loose & (dot(offsets, ours.normals) < -FALSE_END_MM)
-        excused |= from_model & self.targets.shared[ours.regions] & (distances > NOT_IN_LABEL_MM)
-        # A label that reaches well beyond the model is still this structure, whichever way it faces there.
-        beyond = ~from_model & (distances > 2 * grain) & (dot(offsets, ours.normals) > -0.3 * distances)
-        passes = ((dot(ours.normals, theirs.normals) > NORMAL_GATE) | (beyond & ~theirs.loose)) & ~excused
-        squares, counts = (np.bincount(ours.regions, values * passes, regions) for values in (distances**2, 1))
-        scales = np.maximum(least_scale_mm * self.targets.leeway, 3 * np.sqrt(squares / (counts + 1e-9)))[ours.regions]
-        weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
-        return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
+        return sums / np.maximum(counts, 1)
 
     def _ways_out(self, model: Cloud) -> Floats:
         """(n, 3) mm from each point to the nearest edge of the scan."""

@@ -79,6 +79,7 @@ class Targets:
         self.spacings = np.sqrt(areas / np.bincount(self.regions[matched]))  # (R,) mm between the template's vertices
         # Organs differ from the model by far more than bones do, so a larger gap is still no outlier.
         self.leeway = np.where(np.bincount(self.regions[matched], template.layer("organ")[matched]) > 0, 2.5, 1.0)
+        self.cut = np.array([surface.view.cuts(surface.mesh.points[surface.cut]).any() for surface in self.surfaces])
         self.shared = np.array([len(surface.covers) > 1 for surface in self.surfaces])
         clouds = thread_map(lambda i: _sampled(self.surfaces[i], i, self.spacings[i]), range(len(self.names)))
         self.cloud = Cloud.joined(clouds)
