@@ -8,7 +8,7 @@ from bosslib.anatomy.patient import Patient
 from bosslib.estimation.default_patient import default_patient
 from bosslib.learning.correctives import with_correctives_refined
 from bosslib.learning.mirroring import Mirror
-from bosslib.learning.ppca import best_size, posterior, ppca
+from bosslib.learning.ppca import posterior, ppca, validated
 from bosslib.learning.samples import Sample, sample_of
 from bosslib.learning.unposing import unposed
 from bosslib.learning.update import updated
@@ -125,6 +125,6 @@ def test_a_pose_corrective_is_learned_only_from_a_cohort_that_supports_it(model,
     assert (left < 0.7 * np.linalg.norm(template.basis.matrix @ change(bent))) == supported
 
 
-def test_the_number_of_modes_comes_from_the_data(low_rank):
+def test_the_number_of_modes_and_the_noise_come_from_the_data(low_rank):
     _, _, noisy, observed = low_rank
-    assert best_size(np.where(observed, noisy, 5), observed, most=20) == 3
+    assert validated(np.where(observed, noisy, 5), observed, range(1, 9)) == (3, pytest.approx(0.2, rel=0.3))

@@ -166,6 +166,16 @@ def test_faulty_labels_are_found_and_do_not_bend_the_fit(template, truth):
         assert vertex_errors(template, body, truth, [name]) < 3, name
 
 
+@pytest.mark.parametrize(("name", "radius_mm"), [("femur_left", 5), ("urinary_bladder", 25)])
+def test_a_false_label_does_not_drag_the_body(template, truth, name, radius_mm):
+    above_spleen = truth[template.span("spleen")].mean(axis=0) + np.array([0, 0, 80])
+    body = registered(
+        case_of(template, truth, "liver", "spleen", "kidney_*", extra={name: ball(above_spleen, radius_mm)})
+    )
+    assert ("false_label", name) in codes(body)
+    assert np.linalg.norm(body.vertices - truth, axis=1)[template.within(*LOWER_SPINE)].mean() < 20
+
+
 def test_landmarks_place_what_the_scan_does_not_show(template):
     truth = template.posed(template.mesh.points, posture(template.skeleton, "down", "spread"))
     marks = landmarks_on(template, dict.fromkeys(("Heel L", "patella_right", "crown"), np.zeros(3)))

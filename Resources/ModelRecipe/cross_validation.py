@@ -16,6 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from bosslib.anatomy.structures import BONES, ORGANS
+from bosslib.evaluation.results import gather
+from bosslib.evaluation.trials import CaseEvaluation, evaluate_case
+from bosslib.files.cases import CaseFiles
+from bosslib.files.evaluation_report import write_report
 from bosslib.files.model_file import read_model
 from bosslib.geometry.arrays import Bools, length
 from bosslib.learning.samples import Sample
@@ -25,6 +29,7 @@ from bosslib.model.body_model import BodyModel
 from bosslib.registration.model_fit import fit_to_vertices
 from bosslib.workers.local import run_locally, usable_cores
 from bosslib.workers.tasks import Failure
+from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
 from training import admitted, registered, weighted
 
 FOLDS = 3
@@ -66,6 +71,20 @@ def _run(data: Path, cache: Path, setting: tuple[float, float], share: float, fo
     return [row for name in scored for row in errors_of(model, name, results[name][0])]
 
 
+def _evaluated(data: Path, cache: Path, fold: int) -> dict[str, CaseEvaluation]:
+    results = registered(cache / "prior.boss", sorted(case for case in data.glob("train/*") if case.is_dir()))
+    model, left_out = fold_model(weighted(read_model(cache / "prior.boss"), *SETTINGS[1]), admitted(results), fold)
+    torsos = [name for name in left_out if name.startswith("totalseg")]
+    scans = {name: make_surfaces(SurfacesOptions(CaseFiles(data / "train" / name))).scan for name in torsos}
+    return {name: evaluate_case(model, results[name][0], scans[name]) for name in torsos}
+
+
+def report(data: Path, cache: Path, folder: Path) -> None:
+    """`boss evaluate` on the `totalseg-*` cases, each with the model of its fold."""
+    cases = {name: case for fold in range(FOLDS) for name, case in _evaluated(data, cache, fold).items()}
+    write_report(folder, gather(read_model(), cases, random_bodies=4), "three-fold cross-validation")
+
+
 def main(data: Path, cache: Path, curve: bool) -> None:
     trials = [(SETTINGS[1], share) for share in (0.0, 0.5)] if curve else [(setting, 1.0) for setting in SETTINGS]
     for setting, share in trials:
@@ -88,4 +107,9 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--curve", action="store_true", help="vary the number of training cases instead")
-    main(**vars(parser.parse_args()))
+    parser.add_argument("--report", type=Path, help="write the evaluation report of the chosen setting here instead")
+    given = parser.parse_args()
+    if given.report:
+        report(given.data, given.cache, given.report)
+    else:
+        main(given.data, given.cache, given.curve)

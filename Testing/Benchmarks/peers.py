@@ -50,11 +50,10 @@ def cpd(source, target):
     points = thinned(target, len(source.points))[0]
     centre, size = points.mean(axis=0), points.std(axis=0).mean()
     wanted, moving = (points - centre) / size, (source.points - centre) / size
-    moving = pycpd.AffineRegistration(X=wanted, Y=moving, max_iterations=15).register()[0]
-    return (
-        pycpd.DeformableRegistration(X=wanted, Y=moving, alpha=2, beta=0.7, max_iterations=30).register()[0] * size
-        + centre
-    )
+    # The default first variance, that of the whole cloud, throws the good start away and triples the error.
+    moving = pycpd.AffineRegistration(X=wanted, Y=moving, max_iterations=15, sigma2=0.02).register()[0]
+    settings = {"alpha": 8, "beta": 0.5, "max_iterations": 25, "sigma2": 0.02, "tolerance": 1e-5}
+    return pycpd.DeformableRegistration(X=wanted, Y=moving, **settings).register()[0] * size + centre
 
 
 def paper(sources, targets, rounds=20, steps=20):

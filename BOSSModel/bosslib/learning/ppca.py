@@ -1,6 +1,8 @@
 """Probabilistic PCA with missing data (Tipping and Bishop), by EM, in memory linear in the columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -81,23 +83,28 @@ def pca(data: Floats, components: int, weights: Floats | None = None) -> Gaussia
     return Gaussian(mean, modes, float(np.sqrt(max(total - explained, 1e-7 * total + 1e-9) / data.shape[1])))
 
 
-def best_size(data: Floats, observed: Bools, most: int) -> int:
-    """The number of modes with which one half of a body best predicts the other, in bodies that are left out.
+def validated(data: Floats, observed: Bools, sizes: Sequence[int]) -> tuple[int, float | None]:
+    """The number of modes, and the noise, with which part of a row best predicts the rest, in rows that are left out.
 
-    With too few rows to leave any out, it is all that they span.
+    Where holes are large, that noise is well above the likeliest, since neighbouring columns err alike.
+    Too few rows to leave any out get all the modes that they span, and no noise.
     """
     if len(data) < 10:
-        return min(most, len(data) - 1)
-    left_out, hidden = np.arange(len(data)) % 5 == 0, np.random.default_rng(0).random(data.shape[1]) < 0.5
-    fitted = ppca(data[~left_out], observed[~left_out], most, rounds=3)
+        return min(max(sizes), len(data) - 1), None
+    left_out = np.arange(len(data)) % 5 == 0
+    fitted = ppca(data[~left_out], observed[~left_out], max(sizes), rounds=4)
     rows, known = data[left_out], observed[left_out]
+    hidden = known & ~np.roll(known, 1, axis=0)  # holes like those of the data, where it has any
+    if hidden.sum() < 0.05 * known.sum():
+        hidden = known & (np.random.default_rng(0).random(data.shape[1]) < 0.5)
+    centred, holes = rows - fitted.mean, _Holes(known & ~hidden)
+    grams, products = holes.grams(fitted.modes), (centred * (known & ~hidden)) @ fitted.modes.T
     errors = {}
-    for size in np.unique(np.geomspace(1, len(fitted.modes), 16).round().astype(int)):
-        noise = np.sqrt(fitted.noise**2 + np.square(fitted.modes[size:]).sum() / data.shape[1])
-        fewer = Gaussian(fitted.mean, fitted.modes[:size], float(noise))
-        guess = fewer.mean + posterior(fewer, rows, known & ~hidden)[0] @ fewer.modes
-        errors[int(size)] = np.square(guess - rows)[known & hidden].sum()
-    return next(size for size, error in errors.items() if error <= 1.02 * min(errors.values()))
+    for size, factor in product(sorted({min(size, len(fitted.modes)) for size in sizes}), (1, 2, 4, 8, 16, 32)):
+        noise = factor * np.sqrt(fitted.noise**2 + np.square(fitted.modes[size:]).sum() / data.shape[1])
+        latent = np.linalg.solve(grams[:, :size, :size] + noise**2 * np.eye(size), products[:, :size, None])[..., 0]
+        errors[size, float(noise)] = np.square(latent.astype(data.dtype) @ fitted.modes[:size] - centred)[hidden].sum()
+    return next(choice for choice, error in errors.items() if error <= 1.02 * min(errors.values()))
 
 
 def ppca(

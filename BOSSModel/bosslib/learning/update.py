@@ -10,7 +10,7 @@ from bosslib.geometry.arrays import Bools, Floats
 from bosslib.learning.correctives import with_correctives_refined
 from bosslib.learning.local import SHOWN_SHARE, with_local_update
 from bosslib.learning.mirroring import Mirror
-from bosslib.learning.ppca import Gaussian, best_size, pca, posterior, ppca
+from bosslib.learning.ppca import Gaussian, pca, posterior, ppca, validated
 from bosslib.learning.samples import Sample
 from bosslib.model.shape_space import TRAIT_NOISE, LocalModes, ShapeSpace
 from bosslib.model.template import Template
@@ -31,7 +31,8 @@ def learned(template: Template, samples: Sequence[Sample], local: Sequence[Local
 def from_scratch(template: Template, samples: Sequence[Sample]) -> ShapeSpace:
     """The paper's PPCA, from two or more samples alone. The number of modes and the noise come from the data."""
     data, observed = _table(samples)
-    fitted = ppca(data, observed, best_size(data, observed, MOST_MODES), rounds=8)
+    size, noise = validated(data, observed, np.geomspace(1, MOST_MODES, 12).round().astype(int).tolist())
+    fitted = ppca(data, observed, size, noise=noise, rounds=8)
     local = [LocalModes(np.empty((0, 4 * (s.stop - s.start), 3)), 0.0, 0) for s in template.patch_spans.values()]
     return _counted(template, _space(template, fitted, local, len(samples)), samples)
 

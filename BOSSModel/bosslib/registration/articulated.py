@@ -12,6 +12,7 @@ from bosslib.model.postures import posture
 from bosslib.model.skeleton import Pose
 from bosslib.progress import Progress, silent
 from bosslib.registration.articulation import Articulation, Placed, SampledModel
+from bosslib.registration.false_labels import without_misplaced
 from bosslib.registration.gauss_newton import Freedom, Terms, free_parameters, step
 from bosslib.registration.limbs import choose_limbs
 from bosslib.registration.matching import Matcher
@@ -61,6 +62,8 @@ class ArticulatedFit:
     def run(self, freedom: Freedom, progress: Progress = silent) -> None:
         progress(0.0, "Placing the body")
         self._start_at_best_placement()
+        if (scan := without_misplaced(self.targets, self.cloud(self.articulation)[1])) is not self.targets.scan:
+            self.aim_at(Targets(self.model.template, scan))
         progress(0.2, "Fitting the pose")
         coarse = Freedom.POSE if freedom is Freedom.POSE else Freedom.POSE_AND_SHAPE
         self.refine(coarse, (30, 20, 15, 10), limbs=False)

@@ -12,6 +12,7 @@ from bosslib.model.body_model import BodyModel
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import Articulation, SampledModel
+from bosslib.registration.false_labels import without_specks
 from bosslib.registration.gauss_newton import Freedom, free_parameters, step
 from bosslib.registration.priors import Prior
 from bosslib.registration.review import reviewed
@@ -33,7 +34,9 @@ class ModelFit:
 
 
 def fit_model(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> ModelFit:
-    fit = ArticulatedFit(model, Targets(model.template, with_ribs_rejoined(scan)), patient)
+    fit = ArticulatedFit(
+        model, Targets(model.template, with_ribs_rejoined(without_specks(model.template, scan))), patient
+    )
     fit.run(Freedom.POSE_AND_SHAPE, span(progress, 0.0, 0.5))
     fit.targets = Targets(
         model.template, reviewed(fit.targets, model.vertices(fit.articulation.shape, fit.articulation.pose))

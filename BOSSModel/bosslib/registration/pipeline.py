@@ -19,6 +19,7 @@ from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import place_all
 from bosslib.registration.assessment import assess
 from bosslib.registration.detail import fit_detail
+from bosslib.registration.false_labels import without_specks
 from bosslib.registration.gauss_newton import Freedom
 from bosslib.registration.model_fit import deviations, fit_model
 from bosslib.registration.patches import fit_patches
@@ -32,7 +33,10 @@ NEAR_MODEL_MM = 15.0  # a vertex of a model fit counts as observed this close to
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
-    template, spine = model.template, read_spine(model.template, with_ribs_rejoined(scan))
+    template, spine = (
+        model.template,
+        read_spine(model.template, with_ribs_rejoined(without_specks(model.template, scan))),
+    )
     fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
     fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
     checked = reviewed(fit.targets, place_all(fit.model, fit.articulation).points)
@@ -95,7 +99,7 @@ def fit_scan(model: BodyModel, scan: Scan, patient: Patient, use: Sequence[str],
 
 def pose_on_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Pose:
     """The pose that lays the body expected of this patient over the scan, with its shape kept."""
-    fit = ArticulatedFit(model, Targets(model.template, scan), patient)
+    fit = ArticulatedFit(model, Targets(model.template, without_specks(model.template, scan)), patient)
     fit.run(Freedom.POSE, progress)
     return fit.articulation.pose
 

@@ -76,7 +76,7 @@ def _starts(targets: Targets, model: Cloud, scan: Cloud) -> tuple[Floats, Floats
     by_centres = rigid_fit(theirs, ours, trust)[0]
     spread = np.linalg.eigvalsh(np.cov(theirs.T, aweights=trust, bias=True))
     if targets.whole.sum() >= 4 and spread[1] > 25**2:  # the centres alone settle it
-        rotations = by_centres[None]
+        rotations = np.array([by_centres, np.eye(3)])  # the second, in case a false label has spoilt them
     elif count >= 3:
         rotations = np.concatenate([rotations, [by_centres]])
     offsets = np.average(ours, 0, trust) - rotations @ np.average(theirs, 0, trust)

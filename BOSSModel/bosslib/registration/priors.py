@@ -15,7 +15,7 @@ from bosslib.registration.articulation import Articulation
 
 SHIFTS_MM = {"vertebrae_*": 1.5, "rib_*": 2.0, "sternum": 8.0, "scapula_*": 6.0, "clavicula_*": 4.0, "*": 2.5}
 SCALE = 0.06
-TILT_DEGREES = 6.0  # of the trunk against the table
+TILT_DEGREES = {"vertebrae_T10": 6.0, "tibia_left": 8.0, "tibia_right": 8.0}  # against the table
 SUPINE_DEGREES = {
     ("pelvis", "vertebrae_T1"): 9.0,
     ("pelvis", "skull"): 14.0,
@@ -47,11 +47,16 @@ class Prior:
         offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape[: len(self.shape)]
         pull = precision @ np.concatenate([offset.ravel() for offset in offsets])
         if self.table is not None:
-            world, chest = self.skeleton.world_rotations(articulation.pose), self.skeleton.index("vertebrae_T10")
-            turning = self.skeleton.of_parents(world) * self.skeleton.lineage[chest, :, None, None]
-            tilting = (np.eye(3) - np.outer(self.table, self.table)) @ np.hstack([*turning]) / np.radians(TILT_DEGREES)
-            precision[: turning.size // 3, : turning.size // 3] += tilting.T @ tilting
-            pull[: turning.size // 3] += tilting.T @ np.cross(world[chest, :, 2], self.table) / np.radians(TILT_DEGREES)
+            world, usual = (self.skeleton.world_rotations(pose) for pose in (articulation.pose, self.posture))
+            turns_only = slice(articulation.shifts.size)
+            for name, degrees in TILT_DEGREES.items():
+                joint = self.skeleton.index(name)
+                turning = self.skeleton.of_parents(world) * self.skeleton.lineage[joint, :, None, None]
+                tilting = (np.eye(3) - np.outer(self.table, self.table)) @ np.hstack([*turning]) / np.radians(degrees)
+                precision[turns_only, turns_only] += tilting.T @ tilting
+                pull[turns_only] += (
+                    tilting.T @ np.cross(world[joint] @ usual[joint, 2], self.table) / np.radians(degrees)
+                )
         return precision, pull
 
     @cached_property
