@@ -66,13 +66,14 @@ class BOSSRegistrationLogic(ScriptedLoadableModuleLogic):
         segmentationNode: Any,
         ctNode: Any = None,
         *,
+        landmarksNode: Any = None,
         sex: str | None = None,
         heightCm: float | None = None,
         weightKg: float | None = None,
         modelPath: Path | str | None = None,
         progress: Progress | None = None,
     ) -> Any:
-        """The whole body, fitted to the segmentation. `sex` is F or M."""
+        """The whole body, fitted to the segmentation. `sex` is F or M, and the landmarks are a point list."""
         from bosslib.anatomy.patient import Patient
         from bosslib.progress import silent
         from bosslib.scene.cases import case_from_nodes
@@ -82,7 +83,7 @@ class BOSSRegistrationLogic(ScriptedLoadableModuleLogic):
         from bosslib.workflows.register import RegisterOptions, register
 
         options = RegisterOptions(
-            case_from_nodes(segmentationNode, ctNode),
+            case_from_nodes(segmentationNode, ctNode, landmarksNode),
             patient=Patient(sex, heightCm, weightKg),
             model=Path(modelPath) if modelPath else None,
         )

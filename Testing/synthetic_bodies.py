@@ -31,16 +31,28 @@ def scanned(meshes, spacing_mm, top=None, bottom=None, names=LABELS):
     return Case("a synthetic scan", Segmentation.from_label_map(labels, names))
 
 
-def moved(case, motion):
-    """The case under a (4, 4) rigid motion of its header."""
-
-    def grid(old):
-        return Grid(old.shape, motion @ old.index_to_ras)
-
+def changed(case, change):
+    """The case with each of its volumes changed."""
     old = case.segmentation
-    masks = {name: Volume(mask.voxels, grid(mask.grid)) for name, mask in old.masks.items()}
-    ct = case.ct and Volume(case.ct.voxels, grid(case.ct.grid))
-    return replace(case, segmentation=replace(old, masks=masks, grid=grid(old.grid)), ct=ct)
+    masks = {name: change(mask) for name, mask in old.masks.items()}
+    grid = change(Volume(np.broadcast_to(False, old.grid.shape), old.grid)).grid
+    return replace(case, segmentation=replace(old, masks=masks, grid=grid), ct=case.ct and change(case.ct))
+
+
+def moved(case, motion):
+    """Under a (4, 4) rigid motion of its header."""
+    return changed(case, lambda old: Volume(old.voxels, Grid(old.grid.shape, motion @ old.grid.index_to_ras)))
+
+
+def stored_otherwise(case):
+    """With its array axes in another order, and one of them reversed."""
+
+    def change(old):
+        voxels = old.voxels.transpose(2, 0, 1)[::-1]
+        turned = Grid(voxels.shape, old.grid.index_to_ras[:, [2, 0, 1, 3]])
+        return Volume(voxels, turned.part(np.array([len(voxels) - 1, 0, 0]), voxels.shape, np.array([-1, 1, 1])))
+
+    return changed(case, change)
 
 
 def vertex_errors(template, body, truth, names):

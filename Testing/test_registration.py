@@ -18,7 +18,7 @@ from bosslib.phantoms.voxels import LABELS
 from bosslib.registration.articulation import Articulation, SampledModel
 from bosslib.registration.landmarks import landmarks_on
 from bosslib.workflows.register import RegisterOptions, register
-from synthetic_bodies import ball, moved, scanned, vertex_errors, warped
+from synthetic_bodies import ball, moved, scanned, stored_otherwise, vertex_errors, warped
 
 LOWER_SPINE = VERTEBRAE[14:]
 
@@ -74,6 +74,13 @@ def test_a_prone_feet_first_torso_gets_each_vertex_on_its_own_anatomy(template, 
     assert ("absent", "kidney_left") in codes(body)
     assert not body.observed[template.within("foot_left", "kidney_left")].any()
     assert np.nanmean(body.residuals[body.observed]) < 0.3
+
+
+def test_an_unsided_bone_in_another_axis_order_gives_the_same_body(template, truth):
+    case = case_of(template, truth, "hip_*", "femur_*", rename={"femur_left": "femur", "femur_right": "femur"})
+    first, second = registered(case), registered(stored_otherwise(case))
+    assert vertex_errors(template, first, truth, ["femur_left", "femur_right"]) < 1.5
+    assert np.linalg.norm(first.vertices - second.vertices, axis=1)[first.observed].mean() < 0.3
 
 
 def test_limb_bones_are_placed_from_the_skin_alone(template):

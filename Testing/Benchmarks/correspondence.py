@@ -17,7 +17,7 @@ from bosslib.files.model_file import read_model
 from bosslib.geometry.transforms import affine, transformed
 from bosslib.model.postures import posture, with_angles
 from bosslib.workflows.register import RegisterOptions, register
-from synthetic_bodies import moved, scanned, vertex_errors, warped
+from synthetic_bodies import moved, scanned, stored_otherwise, vertex_errors, warped
 
 
 def synthetic():
@@ -38,6 +38,8 @@ def synthetic():
 def invariance(folder):
     case = read_case(CaseFiles(folder))
     first = register(RegisterOptions(case)).body
+    second = register(RegisterOptions(stored_otherwise(case))).body
+    print(f"in another axis order: {np.linalg.norm(first.vertices - second.vertices, axis=1).mean():.3f} mm apart")
     motions = {
         "tilted and shifted": affine(Rotation.from_rotvec([0.2, -0.1, 0.3]).as_matrix(), [40, -70, 300]),
         "prone and feet first": affine(Rotation.from_rotvec([np.pi, 0, 0]).as_matrix(), [0, 0, 0]),

@@ -175,3 +175,13 @@ def test_a_label_map_is_refused_as_the_ct(blocks):
     labels = slicer.util.addVolumeFromArray(blocks.voxels, None, "Labels", "vtkMRMLLabelMapVolumeNode")
     with pytest.raises(InputError, match="Labels is no CT"):
         case_from_nodes(blocks.node, labels)
+
+
+def test_landmarks_are_read_in_the_world_and_only_once_placed(blocks, scene):
+    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    points.AddControlPoint([1, 2, 3], "xiphoid")
+    points.UnsetNthControlPointPosition(points.AddControlPoint([4, 5, 6], "chin"))
+    put_under(linear(MOVE), points)
+    landmarks = case_from_nodes(blocks.node, None, points).landmarks
+    assert list(landmarks) == ["xiphoid"]
+    assert landmarks["xiphoid"] == pytest.approx(transformed(np.array([1, 2, 3]), MOVE))

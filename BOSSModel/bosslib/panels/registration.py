@@ -22,6 +22,11 @@ class RegistrationPanel(Panel):
             node_selector("vtkMRMLScalarVolumeNode", optional=True),
             "Optional. The skin is taken from it if no segment has it.",
         )
+        self.landmarks = self.add_field(
+            "Landmarks:",
+            node_selector("vtkMRMLMarkupsFiducialNode", optional=True),
+            "Optional. Points named after a structure mark its centre; others are named like xiphoid or asis_left.",
+        )
         self.patient = PatientFields(self)
         self.model = add_model_field(self)
         self.surfaces_button = self.add_button(
@@ -38,6 +43,5 @@ class RegistrationPanel(Panel):
 
     def _register(self, progress: Progress) -> str:
         nodes = self.segmentation.currentNode(), self.ct.currentNode()
-        return summary(
-            self.logic.register(*nodes, **self.patient.arguments(), modelPath=path_in(self.model), progress=progress)
-        )
+        given = {"landmarksNode": self.landmarks.currentNode(), "modelPath": path_in(self.model)}
+        return summary(self.logic.register(*nodes, **given, **self.patient.arguments(), progress=progress))

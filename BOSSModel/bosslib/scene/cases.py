@@ -13,6 +13,7 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 
 from bosslib.errors import InputError
+from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.geometry.polydata import from_polydata
 from bosslib.geometry.volume import Grid, Volume, union
@@ -24,8 +25,8 @@ LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 REFERENCE_GEOMETRY = slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName()
 
 
-def case_from_nodes(segmentation_node: Any, ct_node: Any = None) -> Case:
-    """From a vtkMRMLSegmentationNode, and perhaps a vtkMRMLScalarVolumeNode in HU."""
+def case_from_nodes(segmentation_node: Any, ct_node: Any = None, landmarks_node: Any = None) -> Case:
+    """From a vtkMRMLSegmentationNode, and perhaps a vtkMRMLScalarVolumeNode in HU and a markups node."""
     if segmentation_node is None:
         raise InputError("No segmentation is chosen. Load one, and choose it.")
     segments = segmentation_node.GetSegmentation()
@@ -37,7 +38,20 @@ def case_from_nodes(segmentation_node: Any, ct_node: Any = None) -> Case:
         masks, grid, meshes = {}, None, _meshes(segmentation_node, labels)
     empty = tuple(label for label in dict.fromkeys(labels.values()) if label not in masks and label not in meshes)
     ct = None if ct_node is None else _ct(ct_node)
-    return Case(segmentation_node.GetName(), Segmentation(masks, grid, meshes, empty), ct)
+    landmarks = {} if landmarks_node is None else _landmarks(landmarks_node)
+    return Case(segmentation_node.GetName(), Segmentation(masks, grid, meshes, empty), ct, landmarks=landmarks)
+
+
+def _landmarks(node: Any) -> dict[str, Floats]:
+    """(3,) RAS mm in the world, by label, for the points that have been placed."""
+    points = slicer.util.arrayFromMarkupsControlPoints(node, world=True)
+    placed = [
+        index for index in range(len(points)) if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
+    ]
+    landmarks = {node.GetNthControlPointLabel(index): points[index] for index in placed}
+    if len(landmarks) < len(placed):
+        raise InputError(f"{node.GetName()} has two points of the same name. Rename or delete one.")
+    return landmarks
 
 
 def _ct(node: Any) -> Volume:
