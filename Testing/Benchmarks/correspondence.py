@@ -22,17 +22,16 @@ from synthetic_bodies import moved, scanned, stored_otherwise, vertex_errors, wa
 
 def synthetic():
     template = read_model().template
-    for seed, arms in enumerate(("up", "down", "up", "down")):
+    for seed, (arms, extent) in enumerate([("up", "torso"), ("down", "torso")] * 2 + [("down", "whole body")]):
         bend = dict.fromkeys(VERTEBRAE, tuple(np.random.default_rng(seed).normal(0, 0.6, 3)))
         pose = with_angles(template.skeleton, posture(template.skeleton, arms), bend)
         truth = warped(template.posed(template.mesh.points, pose), seed)
         meshes = template.parts(truth)
-        case = scanned(
-            meshes, 1.5, meshes["vertebrae_C6"].points[:, 2].max(), meshes["hip_left"].points[:, 2].min() - 60
-        )
+        ends = meshes["vertebrae_C6"].points[:, 2].max(), meshes["hip_left"].points[:, 2].min() - 60
+        case = scanned(meshes, 1.5, *(ends if extent == "torso" else ()))
         body = register(RegisterOptions(case)).body
         errors = [vertex_errors(template, body, truth, names) for names in (BONES, ORGANS, ["skin"])]
-        print("synthetic torso, arms {}: bones {:.2f}, organs {:.2f}, skin {:.2f} mm".format(arms, *errors))
+        print("synthetic {}, arms {}: bones {:.2f}, organs {:.2f}, skin {:.2f} mm".format(extent, arms, *errors))
 
 
 def invariance(folder):
