@@ -91,6 +91,14 @@ def test_limb_bones_are_placed_from_the_skin_alone(template):
     assert body.status["femur_left"] == "inferred"
 
 
+def test_one_unnumbered_vertebra_is_said_to_be_ambiguous(template, truth):
+    level = truth[template.span("vertebrae_T9"), 2].mean()
+    case = case_of(
+        template, truth, *VERTEBRAE, rename=dict.fromkeys(VERTEBRAE, "vertebrae"), top=level + 12, bottom=level - 12
+    )
+    assert "ambiguous_placement" in {finding.code for finding in registered(case).findings}
+
+
 def test_all_bone_in_one_label_keeps_the_numbering(template, truth):
     top, bottom = truth[template.span("vertebrae_T2"), 2].mean(), truth[template.span("hip_left"), 2].min() - 40
     body = registered(case_of(template, truth, *BONES, rename=dict.fromkeys(BONES, "bone"), top=top, bottom=bottom))

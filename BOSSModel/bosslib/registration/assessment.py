@@ -10,6 +10,7 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.registration.matching import Matcher
 from bosslib.registration.targets import Targets
 
+SLAB_MM = 120.0
 POOR_FIT = 0.8  # of the distance at which a vertex still counts as on the surface
 OBSERVED_SHARE, PARTIAL_SHARE = 0.85, 0.02
 
@@ -74,4 +75,14 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on
         for name, error in measured.items()
         if error > POOR_FIT * on_surface_mm
     ]
+    findings += _placement_findings(targets)
     return Assessment(observed, residuals, status, measured, findings)
+
+
+def _placement_findings(targets: Targets) -> list[Finding]:
+    """A slab of skin, or of unnumbered bones, fits well at many levels of the body."""
+    tells_level = any(len(surface.covers) <= 2 and surface.covers != ("skin",) for surface in targets.surfaces)
+    if tells_level or len(targets.landmarks.places) or np.ptp(targets.cloud.points @ targets.frame[:, 0]) > SLAB_MM:
+        return []
+    message = "The scan is too short for these labels to tell its level in the body. Check it, or give a landmark."
+    return [Finding("ambiguous_placement", tuple(name for s in targets.surfaces for name in s.covers), message)]
