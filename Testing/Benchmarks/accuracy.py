@@ -22,6 +22,7 @@ import numpy as np
 
 from bosslib.anatomy.structures import BONES
 from bosslib.files.cases import CaseFiles
+from bosslib.workflows.fit import FitOptions, fit
 from bosslib.workflows.register import RegisterOptions, register
 
 TARGETS_MM = {"bones": 0.5, "organs": 0.8, "skin": 1.0}
@@ -54,11 +55,12 @@ def scorer(path):
     return runpy.run_path(str(path), run_name="score")
 
 
-def measure(case, scorer_path, work, model):
+def measure(case, scorer_path, work, model, model_fit):
     record, score = work / f"{case.parent.name}-{case.name}.json", scorer(scorer_path)
     if not record.exists():
         folder = record.with_suffix("")
-        result = register(RegisterOptions(CaseFiles(case), folder, model=model))
+        run, options = (fit, FitOptions) if model_fit else (register, RegisterOptions)
+        result = run(options(CaseFiles(case), folder, model=model))
         reports = [
             score["score"](folder, score["read_truth"](truth), ["*"]) for truth in (case, *case.glob("skin-truth"))
         ]
@@ -117,14 +119,22 @@ if __name__ == "__main__":
         parser.add_argument(name, type=Path)
     parser.add_argument("--only", nargs="+", default=["*"])
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--fit", action="store_true", help="score `boss fit` instead, on the test cases")
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     cases = [
         case
-        for case in sorted(given.data.glob("t*/*"))
+        for case in sorted(given.data.glob("test/*" if given.fit else "t*/*"))
         if any(fnmatch(case.name, pattern) for pattern in given.only)
         and any((case / name).exists() for name in ("labels.nii.gz", "segmentations", "meshes"))
     ]
     with ProcessPoolExecutor(given.jobs) as pool:
-        summarise(list(pool.map(partial(measure, scorer_path=given.scorer, work=given.work, model=given.model), cases)))
+        summarise(
+            list(
+                pool.map(
+                    partial(measure, scorer_path=given.scorer, work=given.work, model=given.model, model_fit=given.fit),
+                    cases,
+                )
+            )
+        )
