@@ -123,8 +123,8 @@ def test_a_from_scratch_study_stays_so(bodies, base, tmp_path):
     assert add(AddOptions([bodies["berta"], bodies["clara"]], tmp_path)).model.space.evidence == 3
     assert remove(RemoveOptions(["clara"], tmp_path)).model.space.evidence == 2
     updated = add(AddOptions([], tmp_path, from_scratch=False))
-    spleen = updated.model.template.names.index("spleen")
-    assert updated.model.space.local[spleen].patients == read_model(base).space.local[spleen].patients + 2
+    liver = updated.model.template.names.index("liver")
+    assert updated.model.space.local[liver].patients == read_model(base).space.local[liver].patients + 2
 
 
 def test_a_shared_model_names_no_case_or_path(pair):
