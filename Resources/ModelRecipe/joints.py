@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bosslib.anatomy.structures import VERTEBRAE, mirrored_name
-from bosslib.geometry.arrays import Floats, length, unit
+from bosslib.geometry.arrays import Floats, length, sphere_centre, unit
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.transforms import MIRROR
 from bosslib.model.skeleton import Skeleton
@@ -35,8 +35,7 @@ def end_of(mesh: Mesh, direction: Floats, depth_mm: float) -> Floats:
 def ball_centre(bone: Mesh) -> Floats:
     """(3,) the centre of the sphere that fits the head of a left humerus or femur."""
     reach = bone.points @ unit(np.array([1.0, 0.0, 1.0]))
-    cap = bone.points[reach > reach.max() - 22]
-    return np.linalg.lstsq(np.column_stack([2 * cap, np.ones(len(cap))]), (cap**2).sum(axis=1), rcond=None)[0][:3]
+    return sphere_centre(bone.points[reach > reach.max() - 22])
 
 
 def body_centre(vertebra: Mesh) -> Floats:

@@ -36,6 +36,12 @@ def sum_by(groups: Ints, values: Floats, count: int) -> Floats:
     return np.column_stack([np.bincount(groups, column, count) for column in values.T])
 
 
+def sphere_centre(points: Floats) -> Floats:
+    """(d,) the centre of the circle or sphere that best fits (n, d) points."""
+    design = np.column_stack([2 * points, np.ones(len(points))])
+    return np.linalg.lstsq(design, (points**2).sum(axis=1), rcond=None)[0][:-1]
+
+
 def evenly(indices: Ints, count: int) -> Ints:
     """At most `count` of the indices, spread over all of them.
 

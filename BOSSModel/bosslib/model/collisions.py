@@ -53,7 +53,7 @@ def pushed_out(
     return vertices
 
 
-def within_skin(template: Template, vertices: Floats, held: Bools, flesh_mm: float = THINNEST_FLESH_MM) -> Floats:
+def within_skin(template: Template, vertices: Floats, held: Bools) -> Floats:
     """(V, 3) vertices with nothing through the skin. It swells, or where it is (V,) held, what is below gives way."""
     vertices, span = vertices.copy(), template.span("skin")
     faces = template.part(vertices, "skin").faces
@@ -63,7 +63,7 @@ def within_skin(template: Template, vertices: Floats, held: Bools, flesh_mm: flo
         skin = Mesh(vertices[span], faces)
         heights, normals, nearest = heights_above(skin, vertices[probes], 70.0)
         # A measured skin may be thinner than any we would assume.
-        wanted = np.where(held[span][nearest], 0.5, flesh_mm)
+        wanted = np.where(held[span][nearest], 0.5, THINNEST_FLESH_MM)
         lacking = np.nan_to_num(heights + wanted, nan=-np.inf)
         # The nearest skin may be that of an arm pressed into the trunk, or of a fold.
         doubtful = np.flatnonzero(lacking > TOLERATED_MM)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot, library_of
 
@@ -79,10 +78,6 @@ class Skeleton:
         for joint, parent in enumerate(self.parents[1:], 1):
             rotations[joint] = rotations[parent] @ rotations[joint]
         return library_of(pose.rotations).stack(rotations)
-
-    def local_rotations(self, world: Floats) -> Floats:
-        """The inverse of `world_rotations`: (J, 3, 3) to (J, 3) rotation vectors."""
-        return Rotation.from_matrix(self.of_parents(world).swapaxes(1, 2) @ world).as_rotvec()
 
     def of_parents(self, rotations: Floats) -> Floats:
         """(J, 3, 3) the rotation of each joint's parent; the root's parent is at rest."""

@@ -1,12 +1,17 @@
 """What a fit rests on: which vertices the scan shows, how far off they are, and each structure's status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bosslib.anatomy.findings import Finding
+from bosslib.anatomy.patient import Patient
 from bosslib.geometry.arrays import Bools, Floats, length
 from bosslib.geometry.mesh import Mesh
+from bosslib.model.body import Body
+from bosslib.model.skeleton import Pose
+from bosslib.model.template import Template
 from bosslib.registration.matching import Matcher
 from bosslib.registration.targets import Targets
 
@@ -22,6 +27,22 @@ class Assessment:
     status: dict[str, str]
     errors_mm: dict[str, float]
     findings: list[Finding]
+
+    def body(
+        self, template: Template, vertices: Floats, pose: Pose, patient: Patient, earlier: Sequence[Finding]
+    ) -> Body:
+        """The body with the (V, 3) vertices that were assessed. Findings of earlier stages come first."""
+        return Body(
+            template=template.fingerprint,
+            vertices=vertices,
+            pose=pose,
+            observed=self.observed,
+            residuals=self.residuals,
+            status=self.status,
+            errors_mm=self.errors_mm,
+            patient=patient,
+            findings=(*earlier, *self.findings),
+        )
 
 
 def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on_surface_mm: float = 2.5) -> Assessment:

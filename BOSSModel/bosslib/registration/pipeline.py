@@ -33,10 +33,8 @@ NEAR_MODEL_MM = 15.0  # a vertex of a model fit counts as observed this close to
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
-    template, spine = (
-        model.template,
-        read_spine(model.template, with_ribs_rejoined(without_specks(model.template, scan))),
-    )
+    template = model.template
+    spine = read_spine(template, with_ribs_rejoined(without_specks(template, scan)))
     fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
     fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
     checked = reviewed(fit.targets, place_all(fit.model, fit.articulation).points)
@@ -52,18 +50,9 @@ def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Prog
     vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
     progress(0.95, "Measuring the fit")
     found = assess(fit.targets, vertices, spine.missing)
-    return Body(
-        template=template.fingerprint,
-        vertices=vertices,
-        pose=fit.articulation.pose,
-        observed=found.observed,
-        residuals=found.residuals,
-        status=found.status,
-        errors_mm=found.errors_mm,
-        patient=patient,
-        findings=(*checked.findings, *gap_findings(template, spine, fit.articulation.shifts), *found.findings),
-        scan=scan.fingerprint,
-    )
+    findings = (*checked.findings, *gap_findings(template, spine, fit.articulation.shifts))
+    body = found.body(template, vertices, fit.articulation.pose, patient, findings)
+    return replace(body, scan=scan.fingerprint)
 
 
 def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tuple[str, ...]) -> Floats:
@@ -82,18 +71,8 @@ def fit_scan(model: BodyModel, scan: Scan, patient: Patient, use: Sequence[str],
     progress(0.7, "Measuring the fit")
     vertices = model.sound_vertices(fitted.articulation.shape, fitted.articulation.pose)
     found = assess(fitted.targets, vertices, on_surface_mm=NEAR_MODEL_MM)
-    body = Body(
-        template=template.fingerprint,
-        vertices=vertices,
-        pose=fitted.articulation.pose,
-        observed=found.observed,
-        residuals=found.residuals,
-        status=found.status,
-        errors_mm=found.errors_mm,
-        patient=patient,
-        findings=(*fitted.targets.scan.findings, *found.findings),
-        deviations=deviations(model, fitted),
-    )
+    body = found.body(template, vertices, fitted.articulation.pose, patient, fitted.targets.scan.findings)
+    body = replace(body, deviations=deviations(model, fitted))
     return body if len(used.surfaces) == len(scan.surfaces) else compared_with(template, scan, body)
 
 

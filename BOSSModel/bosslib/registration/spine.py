@@ -40,8 +40,7 @@ def read_spine(template: Template, scan: Scan) -> Spine:
     covered = {name for surface in scan.surfaces.values() for name in surface.covers}
     for above, name, below in zip(COLUMN, COLUMN[1:], COLUMN[2:], strict=False):
         if name not in covered and {above, below} <= scan.surfaces.keys():
-            ours = template.parts(template.mesh.points)
-            usual = _gap(ours[above], ours[below])
+            usual = _gap(template.part(template.mesh.points, above), template.part(template.mesh.points, below))
             if _gap(scan.surfaces[above].mesh, scan.surfaces[below].mesh) < 0.55 * usual:
                 joint = skeleton.index(name)
                 shifts[[joint, joint + 1]] = -arms[joint + 1] / 2

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from bosslib.geometry.arrays import Floats, Ints, evenly, length, unit
+from bosslib.geometry.arrays import Floats, Ints, evenly, length, sphere_centre, unit
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.transforms import transformed
 from bosslib.geometry.volume import Grid, Volume
@@ -98,7 +98,7 @@ def within_ct_circle(view: FieldOfView, ct: Volume) -> FieldOfView:
         return view
     rim = np.column_stack([np.full(len(rim), len(ct.voxels) / 2), rim])
     flat, voxel_mm = transformed(rim, view.ras_to_scan @ ct.grid.index_to_ras)[:, 1:], float(ct.grid.spacing[1:].max())
-    centre = np.linalg.lstsq(np.column_stack([2 * flat, np.ones(len(flat))]), (flat**2).sum(axis=1), rcond=None)[0][:2]
+    centre = sphere_centre(flat)
     radii = length(flat - centre)
     return (
         view
