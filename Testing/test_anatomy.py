@@ -1,7 +1,7 @@
 import pytest
 
 from bosslib.anatomy.labels import REGIONS, Meaning, meaning_of
-from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.patient import Patient, statements
 from bosslib.errors import InputError
 
 
@@ -38,4 +38,5 @@ def test_an_impossible_patient_is_refused(facts):
 
 
 def test_what_the_user_says_takes_precedence():
-    assert Patient(height_cm=170).completed_by(Patient("F", 160, 60)) == Patient("F", 170, 60)
+    stated = statements("a table", {"sex": "female", "height_cm": "16", "weight_kg": 60})
+    assert Patient(height_cm=170).completed_by(stated) == Patient("F", 170, 60)

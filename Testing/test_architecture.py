@@ -14,7 +14,7 @@ LEVELS = [
     {"geometry", "anatomy", "workers"},
     {"model", "surfaces"},
     {"registration", "learning", "estimation", "phantoms"},
-    {"evaluation"},
+    {"evaluation", "checks"},
     {"files"},
     {"workflows"},
     {"cli", "scene"},
@@ -23,6 +23,7 @@ LEVELS = [
 BUNDLED = {"numpy", "scipy", "vtk", "vtkmodules", "SimpleITK", "PIL", "pydicom", "highdicom"}
 ALSO_ALLOWED = {
     "model": {"torch"},
+    "estimation": {"torch"},
     "scene": {"slicer"},
     "panels": {"slicer", "qt", "ctk"},
     "workers": {"dask", "distributed"},

@@ -1,22 +1,24 @@
 """Reading a case: a label map, a folder of masks or of meshes, or a case folder that holds one of those."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.patient import Statements
 from bosslib.errors import InputError
 from bosslib.files.images import is_image, read_volume
 from bosslib.files.label_tables import label_names
 from bosslib.files.markups import read_landmarks
 from bosslib.files.meshes import READERS, read_mesh
+from bosslib.files.patients import stated_in_dicom, stated_in_json
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
+from bosslib.surfaces.corrections import Corrections
 from bosslib.surfaces.segmentation import Case, Segmentation
 
 LARGEST_LABEL = 65535
+CT_NAMES = ("ct.nii.gz", "ct.nii", "ct.nrrd", "dicom")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class CaseFiles:
     ct: Path | None = None  # in place of a case folder's own
     labels: str | None = None  # a built-in label table's name, or a file
     landmarks: Path | None = None
+    corrections: Corrections = field(default_factory=Corrections)
 
 
 def read_case(files: CaseFiles) -> Case:
@@ -32,16 +35,27 @@ def read_case(files: CaseFiles) -> Case:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a label map, a folder of masks or meshes, or a case folder.")
     source = _first_in(path, "segmentations", "labels.nii.gz", "labels.nii", "labels.nrrd", "meshes") or path
-    ct_path = files.ct or _first_in(path, "ct.nii.gz", "ct.nii", "ct.nrrd", "dicom")
+    ct_path = files.ct or _first_in(path, *CT_NAMES)
     segmentation = _read_folder(source, ct_path) if source.is_dir() else _read_label_map(source, files.labels)
-    patient_path = _first_in(path, "patient.json")
     return Case(
         name=str(path),
         segmentation=segmentation,
         ct=read_volume(ct_path) if ct_path else None,
-        patient=_read_patient(patient_path) if patient_path else Patient(),
+        stated=_stated(path, ct_path),
         landmarks=read_landmarks(files.landmarks) if files.landmarks else {},
+        corrections=files.corrections,
     )
+
+
+def read_bare_ct(path: Path) -> Case:
+    """A case without a segmentation, from an image file, a DICOM folder or a case folder's CT."""
+    ct_path = _first_in(path, *CT_NAMES) or path
+    return Case(str(path), Segmentation(), read_volume(ct_path), _stated(path, ct_path))
+
+
+def _stated(folder: Path, ct_path: Path | None) -> Statements:
+    in_dicom = stated_in_dicom(max(ct_path.iterdir())) if ct_path and ct_path.is_dir() else {}
+    return in_dicom | (stated_in_json(record) if (record := _first_in(folder, "patient.json")) else {})
 
 
 def _first_in(folder: Path, *names: str) -> Path | None:
@@ -84,14 +98,3 @@ def _read_masks(files: list[Path]) -> Segmentation:
     named = {file.name.split(".")[0]: mask for file, mask in zip(files, masks, strict=True)}
     found = {name: mask for name, mask in named.items() if mask}
     return Segmentation(found, grids[0], empty=tuple(name for name in named if name not in found))
-
-
-def _read_patient(path: Path) -> Patient:
-    try:
-        record = json.loads(path.read_bytes())
-        return Patient(record.get("sex"), record.get("height_cm"), record.get("weight_kg"))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (ValueError, TypeError, AttributeError) as error:
-        example = '{"sex": "F", "height_cm": 165, "weight_kg": 62}'
-        raise InputError(f"{path} cannot be read. Write it as JSON, like {example}.") from error

@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.patient import Statements
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.volume import Grid, Volume, box_in, union
+from bosslib.surfaces.corrections import Corrections
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,5 +64,6 @@ class Case:
     name: str  # for messages
     segmentation: Segmentation
     ct: Volume | None = None  # HU
-    patient: Patient = field(default_factory=Patient)
+    stated: Statements = field(default_factory=dict)  # of the patient, by the files
     landmarks: Mapping[str, Floats] = field(default_factory=dict)  # (3,) RAS mm
+    corrections: Corrections = field(default_factory=Corrections)

@@ -49,6 +49,6 @@ def _placed(model: BodyModel, patient: Patient, on: Case | CaseFiles, progress: 
     from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
 
     given = make_surfaces(SurfacesOptions(on), span(progress, 0.0, 0.4))
-    patient = patient.completed_by(given.case.patient)
+    patient = patient.completed_by(given.case.stated)
     body = default_patient(model, patient, pose_on_scan(model, given.scan, patient, span(progress, 0.4, 1.0)))
     return compared_with(model.template, given.scan, body), given.case

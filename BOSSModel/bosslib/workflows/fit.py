@@ -39,7 +39,7 @@ def fit(options: FitOptions, progress: Progress = silent) -> FitResult:
     model = read_model(options.model)
     model = model.truncated(options.components) if options.components else model
     given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.35))
-    patient = options.patient.completed_by(given.case.patient)
+    patient = options.patient.completed_by(given.case.stated, strict=False)
     body = fit_scan(model, given.scan, patient, options.use, span(progress, 0.35, 0.92))
     if options.output:
         progress(0.92, "Writing the results")

@@ -34,7 +34,7 @@ class RegisterResult:
 def register(options: RegisterOptions, progress: Progress = silent) -> RegisterResult:
     model = read_model(options.model)
     given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.25))
-    patient = options.patient.completed_by(given.case.patient)
+    patient = options.patient.completed_by(given.case.stated, strict=False)
     body = register_scan(model, given.scan, patient, span(progress, 0.25, 0.93))
     if options.output:
         progress(0.93, "Writing the results")
