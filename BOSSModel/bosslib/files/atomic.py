@@ -4,19 +4,28 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bosslib.errors import InputError
+from bosslib.files.lock import locked
 
-MANIFEST = ".boss-files.json"  # what BOSS wrote in a folder, and so may replace
+RESULTS = ".boss-files.json"  # what BOSS wrote in a folder of results, and so may replace
+OUTPUTS = ".boss-outputs.json"  # the same for single files, which a new result leaves alone
+LOCK = ".boss-lock"
+DRAFT = f".{'[0-9a-f]' * 32}.part"
+LAST = ("report.json", "report.html")  # a result that has these is whole
+
+Manifest = dict[str, list[str]]
+"""The checksums that a file may have, by its path within the folder: two while it is being replaced."""
 
 
 @contextmanager
 def replacing_file(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the file's place when the block ends well."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    """A draft to write, which takes the place of a file that is known to be BOSS's own when the block ends well."""
+    draft = _draft_in(path.parent)
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -27,35 +36,141 @@ def replacing_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_results(folder: Path) -> Iterator[Path]:
-    """An empty draft folder, whose files replace BOSS's earlier ones in the folder when the block ends well."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the results.")
-    home = folder if folder.exists() else next(parent for parent in folder.resolve().parents if parent.exists())
-    draft = home / f".{uuid.uuid4().hex}.part"
-    draft.mkdir()
-    try:
+def replacing_results(folder: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
+    """An empty draft folder, whose files replace BOSS's earlier ones in the folder when the block ends well.
+
+    `inputs` are the files and folders that the command has read. They are never replaced, even if BOSS wrote them.
+    """
+    read = [path.resolve() for path in inputs if path]
+    if folder.resolve() in read:
+        raise InputError(f"{folder} is an input of this command. Give another output folder.")
+    with _drafting(folder) as draft:
         yield draft
-        _publish(draft, folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        _publish(draft, folder, RESULTS, read)
 
 
-def _publish(draft: Path, folder: Path) -> None:
-    names = {file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file()} - {MANIFEST}
-    (draft / MANIFEST).write_text(json.dumps(sorted(names)))
+@contextmanager
+def replacing_output(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
+    """As `replacing_results`, for one file. The draft has its name, and what is written beside it is published too."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name for the output.")
+    with _drafting(path.parent) as draft:
+        yield draft / path.name
+        _publish(draft, path.parent, OUTPUTS, [path.resolve() for path in inputs if path and path.is_file()])
+
+
+def checksum(path: Path) -> str | None:
+    """Tells whether a file is still as it was written. None for a link, a folder or nothing."""
+    if path.is_symlink() or not path.is_file():
+        return None
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+        return f"{file.tell()}:{total:08x}"
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.part"
+
+
+@contextmanager
+def _drafting(folder: Path) -> Iterator[Path]:
+    """On the folder's own file system. A draft is locked while its writer lives, so those of killed runs can go."""
+    home = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    if not home.is_dir():
+        raise InputError(f"{home} is a file. Give a folder for the results.")
+    for lock in home.glob(f"{DRAFT}.lock"):
+        with suppress(OSError), locked(lock, wait=False) as abandoned:
+            if abandoned:
+                shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    work = _draft_in(home)
+    with locked(work.with_suffix(".part.lock")):
+        try:
+            (work / "new").mkdir(parents=True)
+            yield work / "new"
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def _publish(draft: Path, folder: Path, manifest: str, inputs: Collection[Path]) -> None:
+    files = [file for file in draft.rglob("*") if file.is_file() and file != draft / manifest]
+    new = {file.relative_to(draft).as_posix(): [str(checksum(file))] for file in files}
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        draft.rename(folder)
-        return
-    listed = json.loads((folder / MANIFEST).read_bytes()) if (folder / MANIFEST).exists() else []
-    ours = {name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())}
-    if foreign := sorted(name for name in names - ours if (folder / name).exists()):
-        raise InputError(f"{folder / foreign[0]} exists, and BOSS did not write it. Give another output folder.")
-    with replacing_file(folder / MANIFEST) as both:  # so that a run after a kill knows all these files for its own
-        both.write_text(json.dumps(sorted(names | ours)))
-    for name in ours:
-        (folder / name).unlink(missing_ok=True)
-    for name in [*sorted(names, key=lambda name: name.endswith("report.json")), MANIFEST]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(folder / name)
+        (draft / manifest).write_text(json.dumps(new))
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.rename(folder.resolve())
+            return
+        except OSError:
+            if not folder.exists():  # else another command has made it meanwhile
+                raise
+    with locked(folder / LOCK):
+        listed = _read_manifest(folder / manifest)
+        kept = {name: sums for name, sums in listed.items() if manifest == OUTPUTS and name not in new}
+        old = {
+            name: [found]
+            for name in listed.keys() - kept
+            if _lies_in(folder, name) and (found := checksum(folder / name)) and found in listed[name]
+        }
+        _refuse_others_files(folder, new.keys() - old, listed)
+        _refuse_inputs(folder, old, inputs)
+        both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
+        with ExitStack() as undo:
+            # Both first, so that a run after a kill knows all these files for its own.
+            _put_manifest(draft, folder / manifest, kept | both)
+            if not listed:
+                undo.callback((folder / manifest).unlink)
+            for number, name in enumerate(sorted(old, key=lambda name: not name.endswith(LAST))):
+                _move(folder / name, draft.parent / str(number), undo)
+            for name in sorted(new, key=lambda name: name.endswith(LAST)):
+                _move(draft / name, folder / name, undo)
+            _put_manifest(draft, folder / manifest, kept | new)
+            undo.pop_all()
+        for emptied in sorted({parent for name in old for parent in Path(name).parents[:-1]}, reverse=True):
+            with suppress(OSError):  # it holds something
+                (folder / emptied).rmdir()
+
+
+def _refuse_others_files(folder: Path, names: Collection[str], listed: Manifest) -> None:
+    for name in sorted(names):
+        if not _lies_in(folder, name):
+            raise InputError(f"{folder / name} is a link, or lies behind one. Give another output.")
+        if (folder / name).exists():
+            cause = "has changed since BOSS wrote it" if name in listed else "exists, and BOSS did not write it"
+            raise InputError(f"{folder / name} {cause}. Move it away, or give another output.")
+
+
+def _refuse_inputs(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
+    home = folder.resolve()
+    for path in (path for path in inputs if path.is_relative_to(home)):
+        if any((home / name).is_relative_to(path) for name in names):
+            raise InputError(f"{path} is an input of this command, and would be replaced. Give another output.")
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    path = folder / name
+    inside = path.parent.resolve() == folder.resolve() / Path(name).parent and not Path(name).is_absolute()
+    return inside and not path.is_symlink()
+
+
+def _move(source: Path, target: Path, undo: ExitStack) -> None:
+    for parent in reversed(target.parents):
+        if not parent.is_dir():
+            parent.mkdir()
+            undo.callback(parent.rmdir)
+    source.replace(target)
+    undo.callback(target.replace, source)
+
+
+def _read_manifest(path: Path) -> Manifest:
+    """A damaged one claims nothing."""
+    try:
+        return {name: list(sums) for name, sums in json.loads(path.read_bytes()).items()}
+    except (FileNotFoundError, ValueError, AttributeError, TypeError):
+        return {}
+
+
+def _put_manifest(draft: Path, path: Path, manifest: Manifest) -> None:
+    (draft / path.name).write_text(json.dumps(manifest))
+    (draft / path.name).replace(path)

@@ -1,6 +1,5 @@
 """An evaluation's numbers, as CSV files. docs/evaluation.md describes them."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,8 +8,8 @@ from bosslib.evaluation.portrait import Faults
 from bosslib.evaluation.results import Evaluation
 from bosslib.evaluation.specificity import Specificity
 from bosslib.evaluation.summary import Spread, summary
+from bosslib.files.tables import write_table
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 
 
@@ -18,8 +17,7 @@ def write_tables(folder: Path, evaluation: Evaluation) -> list[str]:
     """Returns the files' names."""
     tables = _tables(evaluation)
     for name, (header, rows) in tables.items():
-        with (folder / name).open("w", encoding="utf-8", errors="replace", newline="") as file:
-            csv.writer(file).writerows(map(_cell, row) for row in (header, *rows))
+        write_table(folder / name, header, rows)
     return list(tables)
 
 
@@ -72,10 +70,3 @@ def _tables(evaluation: Evaluation) -> dict[str, Table]:
         ),
         "model_card.csv": (("structure", "real_patients"), portrait.patients.items()),
     }
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
-        return f"'{value}"
-    return round(value, 3) if isinstance(value, float) else value

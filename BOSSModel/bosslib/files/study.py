@@ -1,6 +1,5 @@
 """A study: a folder of registered cases, with the model learned from them. docs/studies.md describes its files."""
 
-import csv
 import filecmp
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,15 +9,15 @@ from pathlib import Path
 
 from bosslib.errors import InputError
 from bosslib.files.archive import opened_archive, write_archive
-from bosslib.files.atomic import replacing_file
+from bosslib.files.atomic import DRAFT, replacing_file
 from bosslib.files.lock import locked
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
 from bosslib.files.study_cases import CASES, SAMPLES, StudyCases
+from bosslib.files.tables import write_table
 from bosslib.model.body_model import BodyModel
 
 SETTINGS, BASE, MODEL, LISTING = "study.boss", "base.boss", "model.boss", "cases.csv"
 SOURCES, LOG = "sources", "cohort.log"
-DRAFT = f".{'[0-9a-f]' * 32}.part"  # what `replacing_file` leaves when it is killed
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,9 @@ class Study:
         """The cases, for one writer at a time. A new study is made. `from_scratch` is kept as it is if None."""
         self.base_file(start_from)
         self.folder.mkdir(parents=True, exist_ok=True)
-        with locked(self.folder / ".lock"):
+        with locked(self.folder / ".lock") as held:
+            if not held:
+                raise InputError(f"{self.folder} is on a file system without file locks. Keep the study on another.")
             base = self.base_file(start_from)  # another writer may have made the study meanwhile
             known = (self.folder / SETTINGS).exists()
             before = known and self.from_scratch
@@ -95,9 +96,9 @@ class Study:
 
     def write_listing(self, reasons: Mapping[str, str | None]) -> None:
         """Each case by name, with the reason why it is held back, if it is."""
-        with replacing_file(self.folder / LISTING) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        with replacing_file(self.folder / LISTING) as draft:
             rows = [(name, "held back" if reason else "admitted", reason) for name, reason in sorted(reasons.items())]
-            csv.writer(file).writerows([("case", "status", "reason"), *rows])
+            write_table(draft, ("case", "status", "reason"), rows)
 
 
 def _copy(source: Path, target: Path) -> None:
