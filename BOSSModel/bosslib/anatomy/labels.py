@@ -5,16 +5,22 @@ from dataclasses import dataclass
 
 from bosslib.anatomy.structures import BONES, RIBS, SIDES, STRUCTURES, VERTEBRAE
 
-_SPELLINGS = {"l": "left", "lt": "left", "r": "right", "rt": "right", "vertebra": "vertebrae"}
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth"
+_SPELLINGS = {
+    **{"l": "left", "lt": "left", "r": "right", "rt": "right", "vertebra": "vertebrae", "vb": "vertebrae", "of": ""},
+    **{word: str(number) for number, word in enumerate(_ORDINALS.split(), 1)},
+}
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z][a-z]{2}|[A-Z]{3})(?=\d)")  # KidneyLeft, Rib01
+_NUMBERED = re.compile(r"([ctls]|th)?0*(\d+)(?:st|nd|rd|th)?")  # T01, Th1, 01, 1st
 
 
-def _unsided(name: str) -> str:
+def unsided(name: str) -> str:
     return name.replace("_left", "")
 
 
 REGIONS: dict[str, tuple[str, ...]] = {
     **{name: (name,) for name in STRUCTURES},
-    **{_unsided(name): (name, each.twin) for name, each in STRUCTURES.items() if each.side == "left"},
+    **{unsided(name): (name, each.twin) for name, each in STRUCTURES.items() if each.side == "left"},
     **{f"ribs_{side}": tuple(name for name in RIBS if side in name) for side in SIDES},
     "ribs": RIBS,
     "vertebrae": VERTEBRAE,
@@ -40,7 +46,13 @@ class Meaning:
 
 def name_key(name: str) -> tuple[str, ...]:
     """The same for `Left Kidney`, `kidney_l` and `Kidney-L`."""
-    return tuple(sorted(_SPELLINGS.get(word, word) for word in re.findall(r"[a-z0-9]+", name.lower())))
+    words = re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", name).lower())
+    return tuple(sorted(filter(None, map(_plain_word, words))))
+
+
+def _plain_word(word: str) -> str:
+    numbered = _NUMBERED.fullmatch(word)
+    return (numbered[1] or "")[:1] + numbered[2] if numbered else _SPELLINGS.get(word, word)
 
 
 def _known_names() -> dict[tuple[str, ...], Meaning]:
@@ -48,10 +60,14 @@ def _known_names() -> dict[tuple[str, ...], Meaning]:
     meanings |= {"T13": Meaning("vertebrae_T13"), "L6": Meaning("vertebrae_L6"), "spine": Meaning("vertebrae")}
     meanings |= dict.fromkeys(("bones", "skeleton"), Meaning("bone"))
     for name, structure in STRUCTURES.items():
-        own = dict.fromkeys(structure.synonyms, Meaning(name)) | {part: Meaning(name, part) for part in structure.parts}
+        own = dict.fromkeys(structure.synonyms, Meaning(name))
+        for part in structure.part_details:
+            own |= dict.fromkeys((part.name, *part.synonyms), Meaning(name, part.name))
         meanings |= own
         if structure.side == "left":
-            meanings |= {_unsided(label): Meaning(_unsided(name), _unsided(own[label].part)) for label in own}
+            meanings |= {unsided(label): Meaning(unsided(name), unsided(own[label].part)) for label in own}
+    for label in ("lung_middle_lobe", "middle_lobe"):  # only the right lung has one
+        meanings[label] = meanings["lung_middle_lobe_right"]
     return {name_key(name): meaning for name, meaning in meanings.items()}
 
 

@@ -9,6 +9,15 @@ SIDES = ("left", "right")
 
 
 @dataclass(frozen=True)
+class Part:
+    """A label that is merged into a structure. The table writes it as `name/synonym=code`."""
+
+    name: str
+    synonyms: tuple[str, ...]
+    snomed: str  # empty if no code tells it from the parts of other structures
+
+
+@dataclass(frozen=True)
 class Structure:
     name: str
     layer: str  # skin, bone or organ
@@ -20,6 +29,7 @@ class Structure:
     synonyms: tuple[str, ...]
     parts: tuple[str, ...]  # labels that are merged into it
     side: str  # left, right or empty
+    part_details: tuple[Part, ...]
 
     @property
     def twin(self) -> str:
@@ -38,7 +48,15 @@ def _read_table() -> Iterator[Structure]:
             cells = {column: text.format(side=side) for column, text in row.items()}
             colour = tuple(bytes.fromhex(cells.pop("colour")[1:]))
             synonyms, parts = (tuple(filter(None, cells.pop(column).split("|"))) for column in ("synonyms", "parts"))
-            yield Structure(**cells, colour=colour, synonyms=synonyms, parts=parts, side=side)
+            details = tuple(map(_part, parts))
+            parts = tuple(part.name for part in details)
+            yield Structure(**cells, colour=colour, synonyms=synonyms, parts=parts, side=side, part_details=details)
+
+
+def _part(text: str) -> Part:
+    names, _, code = text.partition("=")
+    name, *synonyms = names.split("/")
+    return Part(name, tuple(synonyms), code)
 
 
 STRUCTURES = {structure.name: structure for structure in _read_table()}
