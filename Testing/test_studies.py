@@ -34,7 +34,8 @@ def synthetic_body(seed, **changes):
     template, pose = model.template, posture(model.template.skeleton, arms="up")
     vertices = warped(model.vertices(np.zeros(len(model.space.modes)), pose), seed)
     observed, residuals = template.within("liver"), np.zeros(len(vertices))
-    body = Body(template.fingerprint, vertices, pose, observed, residuals, {"liver": "observed"}, {}, Patient())
+    status = dict.fromkeys(template.names, "inferred") | {"liver": "observed"}
+    body = Body(template.fingerprint, vertices, pose, observed, residuals, status, {}, Patient())
     return replace(body, **{"scan": f"scan{seed}", **changes})
 
 

@@ -1,40 +1,143 @@
 """The `.boss` container: a zip of NumPy arrays and one JSON header. Reading one executes nothing."""
 
 import json
+import math
+import os
+import struct
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from bosslib.errors import InputError
 
 FORMAT_VERSION = 1
-Arrays = Mapping[str, np.ndarray]
+MOST_BYTES = 128 * 2**20  # of a file, and of all its arrays when inflated
+MOST_TEXT_BYTES = 2**20  # of the header, and of the zip's directory
+LARGEST = 1e6  # no length in mm, angle or count of bodies comes near it
+DAMAGE = (
+    *(ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError),
+    *(ValueError, struct.error, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
+Value = TypeVar("Value")
 
 
-def write_archive(path: Path, kind: str, header: Mapping[str, Any], arrays: Arrays, compress: bool) -> None:
+def write_archive(
+    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], compress: bool
+) -> None:
     text = json.dumps({"kind": kind, "version": FORMAT_VERSION, **header})
     entries: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with path.open("wb") as file:
         (np.savez_compressed if compress else np.savez)(file, **entries)
 
 
+class Arrays:
+    """The arrays of an open archive. Each is read when it is asked for."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.npy" in self._archive.namelist()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        entry = self._archive.getinfo(f"{name}.npy")
+        require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed otherwise")
+        with self._archive.open(entry) as file:
+            require(np.lib.format.read_magic(file) == (1, 0), f"{name} is no plain array")
+            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+            size = math.prod(shape) * dtype.itemsize
+            require(dtype.kind in "biuf" and dtype.isnative, f"{name} holds no numbers")
+            require(size == entry.file_size - file.tell(), f"{name} has another size than it claims")
+            return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if by_columns else "C").copy()
+
+    @property
+    def digest(self) -> str:
+        """Of the content, from the zip's own checksums."""
+        return "".join(f"{entry.CRC:08x}" for entry in self._archive.infolist())
+
+    def checked(
+        self, name: str, kinds: str, shape: Sequence[int | None], low: float = -LARGEST, high: float = LARGEST
+    ) -> np.ndarray:
+        """Of one of these numpy kinds, such as `iu`, and of this shape, where None is any length. NaN is refused."""
+        return within(name, self.shaped(name, kinds, shape), low, high)
+
+    def shaped(self, name: str, kinds: str, shape: Sequence[int | None]) -> np.ndarray:
+        """As `checked`, with any values."""
+        array = self[name]
+        require(array.dtype.kind in kinds and array.dtype.itemsize <= 8, f"{name} is of type {array.dtype}")
+        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+        require(fits, f"{name} has the shape {array.shape}")
+        return array
+
+
+def require(holds: object, otherwise: str) -> None:
+    """Within `opened_archive`, which reports the damage."""
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def within(name: str, array: np.ndarray, low: float = -LARGEST, high: float = LARGEST) -> np.ndarray:
+    require(not array.size or low <= array.min().item() <= array.max().item() <= high, f"{name} is out of range")
+    return array
+
+
+def typed(name: str, value: object, kind: type[Value]) -> Value:
+    """A value of the header."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} is no {kind.__name__}")
+    return value
+
+
+def amount(name: str, value: Any) -> Any:
+    """A number of the header that cannot be negative."""
+    require(type(value) in (int, float) and 0 <= value <= LARGEST, f"{name} is out of range")
+    return value
+
+
 @contextmanager
 def opened_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """The header and the arrays. Whatever is missing or malformed within the block is reported as damage."""
     if not path.is_file():
-        raise InputError(f"{path} does not exist. Give a BOSS {kind} file.")
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            header = json.loads(arrays["header"].tobytes())
-            if header["kind"] != kind:
-                raise InputError(f"{path} holds a {header['kind']}, not a {kind}. Give a BOSS {kind} file.")
-            if header["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer BOSS. Update BOSS to open it.")
-            yield header, arrays
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged or is no BOSS {kind} file ({error}). Make or copy it again.") from error
+        raise InputError(f"{path} {'is no file' if path.exists() else 'does not exist'}. Give a BOSS {kind} file.")
+    with path.open("rb") as file:
+        try:
+            _check_directory(file)
+            with zipfile.ZipFile(file) as archive:
+                if (size := sum(entry.file_size for entry in archive.infolist())) > MOST_BYTES:
+                    raise InputError(
+                        f"{path} would take {size / 2**20:,.0f} MiB, and the limit is {MOST_BYTES // 2**20} MiB. "
+                        f"Give a {kind} file that BOSS wrote."
+                    )
+                require(archive.getinfo("header.npy").file_size <= MOST_TEXT_BYTES, "its header is too long")
+                arrays = Arrays(archive)
+                yield _checked_header(path, kind, json.loads(arrays["header"].tobytes())), arrays
+        except DAMAGE as error:
+            cause = f"{type(error).__name__}: {error}" if isinstance(error, LookupError) else str(error)
+            raise InputError(
+                f"{path} is damaged or is no BOSS {kind} file ({cause:.200}). Make or copy it again."
+            ) from error
+
+
+def _check_directory(file: BinaryIO) -> None:
+    """`zipfile` reads the whole directory at once, however long the records at the end of the file say it is."""
+    require(file.seek(0, os.SEEK_END) >= 42, "it is too short")
+    file.seek(-42, os.SEEK_END)
+    zip64_mark, end_mark, directory_bytes = struct.unpack("<4s16x4s8xI6x", file.read())
+    require(end_mark == b"PK\5\6", "it does not end as a zip file does")
+    require(zip64_mark != b"PK\6\7" and directory_bytes <= MOST_TEXT_BYTES, "it has too many parts")
+
+
+def _checked_header(path: Path, kind: str, header: dict[str, Any]) -> dict[str, Any]:
+    if header["kind"] != kind:
+        require(header["kind"].isidentifier(), "it is of no known kind")
+        raise InputError(f"{path} holds a {header['kind']:.20}, not a {kind}. Give a BOSS {kind} file.")
+    require(type(header["version"]) is int and header["version"] >= 1, "it has no version")
+    if header["version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer BOSS. Update BOSS to open it.")
+    return header

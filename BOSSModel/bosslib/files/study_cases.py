@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from bosslib.errors import InputError
-from bosslib.files.archive import Arrays, opened_archive, write_archive
+from bosslib.files.archive import opened_archive, write_archive
 from bosslib.files.atomic import replacing_file
 from bosslib.files.body_file import write_body
 from bosslib.model.body import Body
@@ -22,7 +24,7 @@ class Contribution:
     scan: str
     method: str  # what computed it; a cache from another method is stale
     held_back: str | None
-    sample: Arrays
+    sample: dict[str, np.ndarray]
 
 
 class StudyCases:

@@ -1,6 +1,6 @@
 """The template: every structure as a closed mesh, rigged on one skeleton."""
 
-import hashlib
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -32,9 +32,14 @@ class Template:
     often_unlabelled: Bools  # (V,) rib heads and the lower sacrum, which segmenters leave out
 
     @cached_property
+    def topology(self) -> str:
+        """Templates with the same one have the same structures, triangles and joints."""
+        return _digest(self.mesh.faces, repr((self.names, self.skeleton.names, self.skeleton.parents.tolist())))
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Bodies of templates with different fingerprints do not correspond."""
-        return hashlib.sha256(self.mesh.faces.astype("<i4").tobytes()).hexdigest()[:16]
+        """Bodies of templates with different fingerprints do not correspond, and their poses mean other things."""
+        return f"{self.topology}-{_digest(np.rint(self.mesh.points * 64))}"  # rounded as in a model file
 
     @cached_property
     def basis(self) -> PatchBasis:
@@ -90,3 +95,7 @@ class Template:
     def posed(self, rest_vertices: Floats, pose: Pose) -> Floats:
         """The (V, 3) vertices of a body, moved from the rest pose."""
         return posed(self.skeleton, self.skin_weights, self.joint_regressor, rest_vertices, pose)
+
+
+def _digest(whole_numbers: Ints | Floats, text: str = "") -> str:
+    return f"{zlib.crc32(np.ascontiguousarray(whole_numbers, '<i4').data, zlib.crc32(text.encode())):08x}"
