@@ -1,10 +1,18 @@
 """Things about a case that its user should know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+ALARM = 1.0
 
 
 @dataclass(frozen=True)
 class Finding:
-    code: str  # docs/registration.md lists them
+    code: str  # docs/checks.md lists them
     structures: tuple[str, ...]
     message: str
+    score: float = field(default=ALARM, compare=False)  # the evidence, as a multiple of what raises an alarm
+
+    @property
+    def entry(self) -> dict[str, object]:
+        """As `report.json` and `body.boss` hold it."""
+        return {"code": self.code, "structures": self.structures, "message": self.message}

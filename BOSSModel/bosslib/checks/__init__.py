@@ -1,0 +1,1 @@
+"""Whether a segmentation is plausible, judged against the articulated fit."""
