@@ -51,10 +51,11 @@ def snomed_code(scheme: str, value: str) -> str:
 def _labels_by_code() -> dict[tuple[str, str], str]:
     labels = {}
     for structure in STRUCTURES.values():
-        for each in (structure, *structure.part_details):
-            labels[each.snomed, structure.side] = each.name
-            if structure.side == "left" and each.snomed != CYST:
-                labels[each.snomed, ""] = unsided(each.name)
+        codes = {structure.name: structure.snomed} | {part.name: part.snomed for part in structure.part_details}
+        for name, code in codes.items():
+            labels[code, structure.side] = name
+            if structure.side == "left" and code != CYST:
+                labels[code, ""] = unsided(name)
     labels |= {(code, ""): label for code, label in _OTHER_CODES.items()}
     return {key: label for key, label in labels.items() if key[0]}
 
