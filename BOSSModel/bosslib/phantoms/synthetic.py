@@ -8,7 +8,7 @@ from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture, with_angles
-from bosslib.phantoms.voxels import LABELS, hounsfield, label_map
+from bosslib.phantoms.voxels import VALUES, hounsfield, label_map
 
 SPACING_MM = 2.0
 NOISE_HU = 12.0
@@ -27,5 +27,5 @@ def synthetic_scan(model: BodyModel, patient: Patient, random: np.random.Generat
     margin = np.array([15, 15, 0])
     labels = label_map(meshes, Grid.covering(skin.min(axis=0) - margin, skin.max(axis=0) + margin, SPACING_MM))
     ct = ndimage.gaussian_filter(hounsfield(labels).voxels, 0.6) + random.normal(0, NOISE_HU, labels.grid.shape)
-    labels.voxels[labels.voxels == next(value for value, name in LABELS.items() if name == "skin")] = 0
+    labels.voxels[labels.voxels == VALUES["skin"]] = 0
     return labels, Volume(ct.astype(np.int16), labels.grid)

@@ -4,38 +4,43 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bosslib.anatomy.structures import STRUCTURES
+from bosslib.anatomy.structures import BONES, STRUCTURES
 from bosslib.geometry.mesh import Mesh
-from bosslib.geometry.rasters import voxelised
-from bosslib.geometry.volume import Grid, Volume, box_in
+from bosslib.geometry.runs import runs_inside, spanned
+from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
+from bosslib.phantoms.tissues import TISSUES, Tissue, tissues_with
 
 LABELS = dict(enumerate(STRUCTURES, 1))
-"""The value of each structure in BOSS's own label maps."""
+"""The value of each structure in BOSS's own label maps. That of `skin` fills all that no other structure does."""
+VALUES = {name: value for value, name in LABELS.items()}
 
-HOUNSFIELD = {"air": -1000, "lung": -780, "soft_tissue": 45, "blood": 60, "cartilage": 120, "bone": 550}
-FLESH_HU = -40  # fat and muscle, which the model does not tell apart
-_PAINTED_FIRST = ("skin", "bowel", "lung_left", "lung_right")
+# Large, soft organs give way to narrow ones, for which the same overlap would be a far greater share.
+_SOFT_ORDER = (
+    "skin bowel lung_left lung_right liver heart stomach urinary_bladder spleen kidney_left kidney_right rectum "
+    "pancreas aorta esophagus trachea costal_cartilages"
+)
+PAINTING_ORDER = (*_SOFT_ORDER.split(), *BONES)
+"""Where structures overlap, the later one gets the voxel."""
 
 
 def label_map(meshes: Mapping[str, Mesh], grid: Grid) -> Volume:
-    """Where structures overlap, bone wins over organs, and they over lungs, bowel and the flesh within the skin."""
-
-    def mask_of(name: str) -> Volume | None:
-        index = grid.index(meshes[name].points)
-        low, high = np.floor(index.min(axis=0)).clip(0), np.minimum(np.ceil(index.max(axis=0)) + 1, grid.shape)
-        return voxelised(meshes[name], grid.part(low.astype(int), high - low)) if (high > low).all() else None
-
-    order = [name for name in _PAINTED_FIRST if name in meshes]
-    order += sorted(meshes.keys() - set(order), key=lambda name: (STRUCTURES[name].layer == "bone", name))
-    labels, values = np.zeros(grid.shape, np.uint8), {name: value for value, name in LABELS.items()}
-    for name, mask in zip(order, thread_map(mask_of, order), strict=True):
-        if mask:
-            labels[box_in(grid, mask.grid)][mask.voxels] = values[name]
-    return Volume(labels, grid)
+    """Of closed meshes, by what each voxel's centre lies in."""
+    order = sorted(meshes, key=PAINTING_ORDER.index)
+    runs = thread_map(lambda name: runs_inside(meshes[name], grid), order)
+    bounds = np.sort(np.concatenate([[0, np.prod(grid.shape)], *(ends for both in runs for ends in both)]))
+    values = np.zeros(len(bounds) - 1, np.uint8)
+    for name, (starts, stops) in zip(order, runs, strict=True):
+        values[spanned(bounds.searchsorted(starts), bounds.searchsorted(stops))[0]] = VALUES[name]
+    return Volume(np.repeat(values, np.diff(bounds)).reshape(grid.shape), grid)
 
 
-def hounsfield(labels: Volume) -> Volume:
-    """One typical CT number for each tissue of a `label_map`."""
-    table = [FLESH_HU if name == "skin" else HOUNSFIELD[STRUCTURES[name].tissue] for name in LABELS.values()]
-    return Volume(np.array([HOUNSFIELD["air"], *table], np.int16)[labels.voxels], labels.grid)
+def by_value(tissues: Mapping[str, Tissue]) -> list[Tissue]:
+    """The tissue of each value of a label map, from those of the structures."""
+    return [TISSUES["air"], *(tissues[name] for name in LABELS.values())]
+
+
+def hounsfield(labels: Volume, tissues: Mapping[str, Tissue] | None = None) -> Volume:
+    """One CT number for each tissue of a `label_map`. By default the flesh is half fat."""
+    table = np.array([tissue.hounsfield for tissue in by_value(tissues or tissues_with())], np.int16)
+    return Volume(table[labels.voxels], labels.grid)

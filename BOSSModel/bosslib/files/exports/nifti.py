@@ -3,10 +3,13 @@
 import json
 from pathlib import Path
 
+from bosslib.files.exports.masses import write_masses
 from bosslib.files.images import write_nifti
 from bosslib.phantoms.phantom import Phantom
 
 
-def write(folder: Path, phantom: Phantom) -> None:
-    write_nifti(folder / "labels.nii.gz", phantom.labels)
-    (folder / "labels.json").write_text(json.dumps(phantom.names, indent=2), encoding="utf-8")
+def write(path: Path, phantom: Phantom) -> None:
+    stem = path.name[: path.name.lower().rindex(".nii")]
+    write_nifti(path, phantom.labels)
+    path.with_name(f"{stem}.json").write_text(json.dumps(phantom.names, indent=2), encoding="utf-8")
+    write_masses(path.with_name(f"{stem}_masses.csv"), phantom)
