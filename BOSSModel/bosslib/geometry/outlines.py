@@ -15,7 +15,7 @@ def outlines(mask: Bools) -> Iterator[Ints]:
     padded = np.pad(mask, ((0, 0), (1, 1), (1, 1))).view(np.int8)
     turns = np.diff(np.diff(padded, axis=1), axis=2)
     places = np.flatnonzero(turns != 0)
-    places = np.repeat(places, abs(turns.ravel()[places]))  # twice where two voxels touch at a corner alone
+    places = np.repeat(places, abs(turns.ravel()[places]).astype(int))  # twice where voxels touch only there
     corners = np.column_stack(np.unravel_index(places, turns.shape))
     # In the order of rows, and again in that of columns, each two corners are the ends of one side.
     upright = np.lexsort((corners[:, 2], corners[:, 0])).reshape(-1, 2)
