@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
-from pkgutil import resolve_name
 
 import pytest
 
@@ -18,16 +18,18 @@ from bosslib.errors import InputError
 from bosslib.files.body_file import read_body
 from bosslib.files.cohort_table import read_patients
 from bosslib.files.cohorts import find_cases
-from bosslib.files.model_file import read_model
+from bosslib.files.model_file import read_model, write_model
+from bosslib.surfaces.corrections import Corrections
 from bosslib.workers.cluster import run_on_cluster
 from bosslib.workers.local import run_locally
 from bosslib.workers.tasks import CRASH
 from bosslib.workflows import cohort as workflow
 from bosslib.workflows.cohort import CohortOptions, cohort
 from bosslib.workflows.remove import RemoveOptions, remove
-from bosslib.workflows.study_model import contribution_of
-from test_studies import BOSS, contents, listing, synthetic_body, write_small_model
+from test_studies import contents, listing
+from tiny_model import tiny_model, tiny_workers
 
+BOSS = [sys.executable, "-c", "import sys; from bosslib.cli.main import main; sys.exit(main())"]
 HEADER = "\ufeffimage_id;age;gender;institute;study_type;split;manufacturer;scanner_model;kvp;pathology\r\n"
 CRASHING = {"good": partial(abs, -1), "fatal": partial(os._exit, 1), "faulty": partial(int, "x"), "last": int}
 
@@ -127,49 +129,71 @@ def test_a_task_that_kills_its_process_fails_alone():
     assert_only_the_guilty_failed(dict(run_locally(CRASHING, 2)))
 
 
-def test_a_worker_is_single_threaded():
-    tasks = {"BOSS": partial(resolve_name, "bosslib.parallel:THREADS"), "BLAS": partial(os.getenv, "MKL_NUM_THREADS")}
-    assert dict(run_locally(tasks, 1)) == {"BOSS": 1, "BLAS": "1"}
-
-
-@pytest.fixture(scope="module")
-def base(tmp_path_factory):
-    return write_small_model(tmp_path_factory.mktemp("base") / "small.boss")
+def test_a_worker_is_single_threaded_before_its_callers_script_is_imported(tmp_path):
+    script = """
+import os
+from functools import partial
+from pkgutil import resolve_name
+from bosslib.workers.local import run_locally
+AT_IMPORT = os.getenv("MKL_NUM_THREADS")
+if __name__ == "__main__":
+    tasks = {name: partial(resolve_name, name) for name in ("bosslib.parallel:THREADS", "__mp_main__:AT_IMPORT")}
+    print(*dict(run_locally(tasks, 1)).values(), os.getenv("MKL_NUM_THREADS"))
+"""
+    command = [sys.executable, write(tmp_path, {"script.py": script}) / "script.py"]
+    assert subprocess.check_output(command, env=os.environ | {"MKL_NUM_THREADS": "7"}).split() == [b"1", b"1", b"7"]
 
 
 @pytest.fixture
-def synthetic_workers(monkeypatch):
-    """In place of registration: a case's file holds the seed of a synthetic body."""
-    order = {"reverse": False}
-
-    def run(tasks, _):
-        for name in sorted(tasks, **order):
-            files, patient, _ = tasks[name].args
-            body = synthetic_body(int(files.segmentation.read_text()), patient=patient)
-            yield name, (body, contribution_of(read_model().template, body))
-
-    monkeypatch.setattr(workflow, "run_locally", run)
-    return order
+def tiny(tmp_path, monkeypatch):
+    """A tiny model, and workers that make up its bodies."""
+    monkeypatch.setattr(workflow, "run_locally", tiny_workers)
+    write_model(tmp_path / "tiny.boss", tiny_model())
+    return tmp_path / "tiny.boss"
 
 
-def test_of_two_copies_of_a_scan_the_same_one_counts_in_any_order(synthetic_workers, base, tmp_path):
+def test_of_two_copies_of_a_scan_the_same_one_counts_in_any_order(tiny, tmp_path, monkeypatch):
     cases = write(tmp_path / "cases", {"a.nii": "1", "b.nii": "1", "meta.csv": HEADER + "a;;f\nb;;m"})
-    forwards = cohort(CohortOptions(cases, tmp_path / "forwards", model=base))
-    synthetic_workers["reverse"] = True
-    backwards = cohort(CohortOptions(cases, tmp_path / "backwards", model=base))
+    forwards = cohort(CohortOptions(cases, tmp_path / "forwards", model=tiny))
+    monkeypatch.setattr(workflow, "run_locally", lambda tasks, _: tiny_workers(dict(reversed(tasks.items())), 1))
+    backwards = cohort(CohortOptions(cases, tmp_path / "backwards", model=tiny))
     assert (forwards.cases, backwards.cases) == (1, 1)
     assert contents(forwards.model_path) == contents(backwards.model_path)
 
 
-@pytest.mark.usefixtures("synthetic_workers")
-def test_a_second_run_takes_up_corrected_and_removed_cases_only(base, tmp_path):
+def test_a_second_run_takes_up_changed_and_removed_cases_only_and_keeps_what_they_were(tiny, tmp_path):
     cases, study = write(tmp_path / "cases", {"a.nii": "1", "b.nii": "2", "c.nii": "3", "d.nii": "4"}), tmp_path / "s"
-    cohort(CohortOptions(cases, study, model=base))
+    cohort(CohortOptions(cases, study, model=tiny))
     remove(RemoveOptions(["c"], study))
     result = cohort(CohortOptions(write(cases, {"b.nii": "22", "d.nii": "01"}), study))
     assert (result.finished_before, result.registered) == (("a",), {"b": "b", "c": "c", "d": "a"})
     assert list(listing(study)) == ["a", "b", "c"]
-    assert read_body(study / "cases" / "b.boss", result.model.template).scan == "scan22"
+    paths = [study / "cases" / "b.boss", result.replaced["b"], result.replaced["d"]]
+    assert [read_body(path, result.model.template).scan for path in paths] == ["scan22", "scan2", "scan4"]
+
+
+def test_a_damaged_record_costs_only_a_registration(tiny, tmp_path):
+    options = CohortOptions(write(tmp_path / "cases", {"a.nii": "1", "b.nii": "2"}), tmp_path / "s", model=tiny)
+    cohort(options)
+    next(tmp_path.glob("s/sources/*")).write_text("damaged")
+    result = cohort(options)
+    assert (len(result.finished_before), len(result.registered), result.cases) == (1, 1, 2)
+
+
+def test_corrections_reach_the_cases_even_if_they_were_done_without(tiny, tmp_path, monkeypatch):
+    options, tasks = CohortOptions(write(tmp_path / "cases", {"a.nii": "1"}), tmp_path / "s", model=tiny), {}
+    cohort(options)
+    monkeypatch.setattr(workflow, "run_locally", lambda given, _: tasks.update(given) or tiny_workers(given, 1))
+    assert main(["cohort", str(options.cases), "--study", str(options.study), "--swap-sides"]) == 0
+    assert tasks["a"].args[0].corrections == Corrections(swap_sides=True)
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """The shipped model with few modes, which makes learning quick."""
+    path, model = tmp_path_factory.mktemp("base") / "small.boss", read_model()
+    write_model(path, replace(model, space=replace(model.space.truncated(4), local=model.space.local)))
+    return path
 
 
 @pytest.fixture(scope="module")

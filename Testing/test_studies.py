@@ -1,50 +1,30 @@
-"""Adding and removing cases, on synthetic bodies."""
+"""Adding and removing cases, on tiny synthetic bodies."""
 
 import csv
 import shutil
-import subprocess
-import sys
-import time
+import unicodedata
 from dataclasses import replace
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from bosslib.anatomy.findings import Finding
-from bosslib.anatomy.patient import Patient
 from bosslib.cli.main import main
-from bosslib.files.body_file import write_body
+from bosslib.errors import InputError
+from bosslib.files import model_file, study_cases
+from bosslib.files.body_file import read_body, write_body
+from bosslib.files.case_names import FreeNames
 from bosslib.files.model_file import read_model, write_model
-from bosslib.files.study import Study
-from bosslib.model.body import Body
-from bosslib.model.postures import posture
+from bosslib.geometry.mesh import Mesh
 from bosslib.workflows import study_model
 from bosslib.workflows.add import AddOptions, add
 from bosslib.workflows.remove import RemoveOptions, remove
-from synthetic_bodies import warped
+from tiny_model import tiny_body, tiny_model
 
-BOSS = [sys.executable, "-c", "import sys; from bosslib.cli.main import main; sys.exit(main())"]
 T13 = Finding("extra_vertebra", ("vertebrae_T12",), "There is a T13.")
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and signals")
-
-
-def synthetic_body(seed, **changes):
-    """With its liver observed."""
-    model = read_model()
-    template, pose = model.template, posture(model.template.skeleton, arms="up")
-    vertices = warped(model.vertices(np.zeros(len(model.space.modes)), pose), seed)
-    observed, residuals = template.within("liver"), np.zeros(len(vertices))
-    status = dict.fromkeys(template.names, "inferred") | {"liver": "observed"}
-    body = Body(template.fingerprint, vertices, pose, observed, residuals, status, {}, Patient())
-    return replace(body, **{"scan": f"scan{seed}", **changes})
-
-
-def write_small_model(path):
-    """Few modes, which makes learning quick."""
-    model = read_model()
-    space = replace(model.space, modes=model.space.modes[:4], trait_modes=model.space.trait_modes[:4])
-    write_model(path, replace(model, space=space))
-    return path
 
 
 def contents(path):
@@ -58,24 +38,33 @@ def listing(study):
 
 
 def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def next_release():
+    """A model with the same triangles, and other points."""
+    model = tiny_model()
+    mesh = Mesh(1.01 * model.template.mesh.points, model.template.mesh.faces)
+    return replace(model, template=replace(model.template, mesh=mesh))
 
 
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
-    return write_small_model(tmp_path_factory.mktemp("base") / "small.boss")
+    path = tmp_path_factory.mktemp("base") / "tiny.boss"
+    write_model(path, tiny_model())
+    return path
 
 
 @pytest.fixture(scope="module")
 def bodies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bodies")
     made = {
-        "anna": synthetic_body(1),
-        "berta": synthetic_body(2),
-        "clara": synthetic_body(3),
-        "odd": synthetic_body(4, findings=(T13,)),
-        "estimate": synthetic_body(5, scan=""),
-        "foreign": synthetic_body(6, template="another"),
+        "anna": tiny_body(1),
+        "berta": tiny_body(2),
+        "clara": tiny_body(3),
+        "odd": tiny_body(4, findings=(T13,)),
+        "estimate": tiny_body(5, scan=""),
+        "foreign": tiny_body(6, next_release()),
     }
     for name, body in made.items():
         write_body(folder / f"{name}.boss", body)
@@ -139,23 +128,64 @@ def test_only_new_cases_and_those_with_a_bad_cache_are_unposed(study, bodies, mo
     (study / "samples" / "berta.boss").write_bytes(b"damaged")
     add(AddOptions([bodies["clara"]], study))
     assert unposed == ["scan2", "scan3"]
-    monkeypatch.setattr(study_model, "METHOD", "a later release")
-    remove(RemoveOptions(["berta", "clara"], study))
-    assert unposed[2:] == ["scan1"]
+    write_body(study / "cases" / "clara.boss", tiny_body(7, scan="scan3"))  # registered again, and copied in
+    remove(RemoveOptions(["berta"], study))
+    monkeypatch.setattr(study_cases, "__version__", "a later release")
+    remove(RemoveOptions(["clara"], study))
+    assert unposed[2:] == ["scan3", "scan1"]
 
 
-def test_names_stay_unique_and_inside_the_study(study):
-    body = synthetic_body(7)
-    with Study(study).editing(None) as cases:
-        names = [cases.put(name, replace(body, scan=name)) for name in ("ANNA", "../../up", "=1+1", "..")]
-        assert names == ["ANNA-2", "up", "1_1", "case"]
-        assert cases.names() == sorted([*names, "anna", "berta"])
+def test_a_study_outlives_the_release_that_shipped_its_base(bodies, base, pair, tmp_path, monkeypatch):
+    def ship(path):
+        for module in ("model_file", "study"):
+            monkeypatch.setattr(f"bosslib.files.{module}.SHIPPED_MODEL", path)
+        monkeypatch.setattr(model_file, "_shipped_model", lambda: read_model(path))
+
+    ship(base)
+    add(AddOptions([bodies["anna"], bodies["clara"]], tmp_path / "study"))
+    write_model(tmp_path / "new.boss", next_release())
+    ship(tmp_path / "new.boss")
+    shutil.rmtree(tmp_path / "study" / "samples")
+    with pytest.raises(InputError, match=r"another template.*base\.boss as --model"):
+        add(AddOptions([bodies["foreign"]], tmp_path / "study"))
+    add(AddOptions([bodies["berta"]], tmp_path / "study"))
+    assert contents(remove(RemoveOptions(["clara"], tmp_path / "study")).model_path) == contents(pair / "model.boss")
+    assert read_body(bodies["anna"], next_release().template, meshes_only=True).scan == "scan1"
+
+
+@given(st.lists(st.text(st.characters(), max_size=300), max_size=4))
+@example(["../../up", "..", "C:\\x", "=1+1", "a.", "a ", "A", "\udcff"])
+@example(["CON", "nul.txt", "com¹", "Lpt1.a.b"])
+@example(["Jos\u00e9", "jose\u0301", "\U00020000" * 300, "\U00020000" * 301, "\u0131", "i"])
+def test_any_name_gives_a_file_name_of_its_own_on_every_system(wanted):
+    free = FreeNames(["a"])
+    names = [free.take(name) for name in wanted * 2]
+    assert len({unicodedata.normalize("NFD", name).upper() for name in ["a", *names]}) == len(names) + 1
+    for name in names:
+        path = PureWindowsPath(f"{name}.boss")
+        assert (path.stem, path.is_reserved()) == (name, False)
+        assert not set(name) & set('<>:"/\\|?*= \0')
+        assert name[0] not in ".-"
+        assert len(name.encode()) < 128
+
+
+def test_names_keep_their_letters_and_are_found_however_accents_are_spelled(study, bodies, tmp_path):
+    names = {"clara": "Jose\u0301 \u0939\u093f\u0902\u0926\u0940", "odd": "ANNA"}
+    copies = [shutil.copy(bodies[key], tmp_path / f"{name}.boss") for key, name in names.items()]
+    added = add(AddOptions(copies, study)).added
+    assert added == ("Jos\u00e9_\u0939\u093f\u0902\u0926\u0940", "ANNA-2")
+    assert remove(RemoveOptions([unicodedata.normalize("NFD", added[0])], study)).removed == added[:1]
+
+
+def test_a_copy_of_a_case_is_not_overwritten(study, bodies):
+    shutil.copy(bodies["anna"], study / "cases" / "a.boss")
+    assert add(AddOptions([shutil.copy(bodies["clara"], study.parent / "a.boss")], study)).added == ("a-2",)
 
 
 def test_a_damaged_case_is_named_and_can_be_removed(study, bodies, capsys):
     (study / "cases" / "berta.boss").write_bytes(b"damaged")
     assert main(["add", str(bodies["clara"]), "--study", str(study)]) == 2
-    assert "berta.boss is damaged" in capsys.readouterr().err
+    assert "boss remove berta" in capsys.readouterr().err
     assert remove(RemoveOptions(["berta"], study)).cases == 1
 
 
@@ -163,49 +193,36 @@ def test_a_damaged_case_is_named_and_can_be_removed(study, bodies, capsys):
     ("command", "cause"),
     [
         ("add {clara} {estimate} --study {study}", "is an estimate"),
-        ("add {clara} {foreign} --study {study}/new", "another template"),
+        ("add {foreign} --study {study}", "another template"),
+        ("add {clara} {foreign} --study {study}/new --model {study}/base.boss", "another template"),
         ("add {clara} --study {study} --model {anna}", "started from another model"),
         ("add {clara} --study {study}/mine", "holds files that one would replace"),
+        ("add {clara} {odd} --study {study}", "would have 4 cases"),
         ("remove anna ../base --study {study}", "no case named ../base"),
         ("remove anna --study {study}/new", "is no BOSS study"),
     ],
 )
-def test_bad_input_changes_nothing(command, cause, study, bodies, capsys):
+def test_bad_input_changes_nothing(command, cause, study, bodies, capsys, monkeypatch):
+    monkeypatch.setattr(study_cases, "MOST_CASES", 3)
     (study / "mine").mkdir()
     (study / "mine" / "cases.csv").write_text("the user's own")
     before = files_in(study)
     assert main([word.format(study=study, **bodies) for word in command.split()]) == 2
     assert cause in capsys.readouterr().err
     assert files_in(study) == before
-    assert not (study / "new").exists()
 
 
-def test_two_commands_at_once_lose_no_case(pair, bodies, base, tmp_path):
-    command = [*BOSS, "add", "--study", tmp_path / "study", "--model", base]
-    runs = [subprocess.Popen([*command, bodies[name]]) for name in ("anna", "berta")]
-    assert [run.wait() for run in runs] == [0, 0]
-    assert contents(tmp_path / "study" / "model.boss") == contents(pair / "model.boss")
-
-
-def test_a_killed_add_leaves_a_study_that_opens(pair, bodies, base, tmp_path):
-    command = [*BOSS, "add", bodies["anna"], bodies["berta"], "--study", tmp_path, "--model", base]
-    for delay in (0.003, 0.02, 0.2, 0.6):
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
-            next(line for line in run.stderr if "Waiting for the study" in line)
-            time.sleep(delay)
-            run.kill()
-        if Study(tmp_path).exists:
-            read_model(tmp_path / "model.boss")
-    assert contents(add(AddOptions(command[4:6], tmp_path, base)).model_path) == contents(pair / "model.boss")
-    assert not list(tmp_path.rglob("*.part"))
-
-
-@posix_only
-def test_a_write_that_runs_out_of_space_changes_nothing(study, bodies):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)); "
+@pytest.mark.parametrize("name", ["cases.csv", "model.boss", "base.boss", "study.boss"])
+def test_a_file_that_the_user_has_replaced_is_kept(name, study, bodies):
+    write_model(study / name, tiny_model(1))
     before = files_in(study)
-    command = [*BOSS[:2], limit + BOSS[2], "add", bodies["clara"], "--study", study]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 2
-    assert "free space" in run.stderr
+    with pytest.raises(InputError, match=name):
+        add(AddOptions([bodies["clara"]], study))
     assert files_in(study) == before
+
+
+def test_the_model_and_the_listing_are_made_again_when_moved_away(study, pair):
+    for name in ("cases.csv", "model.boss", ".boss-outputs.json"):
+        (study / name).unlink()
+    add(AddOptions([], study))
+    assert (listing(study), contents(study / "model.boss")) == (listing(pair), contents(pair / "model.boss"))

@@ -7,6 +7,7 @@ import uuid
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from bosslib.errors import InputError
@@ -28,11 +29,16 @@ def replacing_file(path: Path) -> Iterator[Path]:
     draft = _draft_in(path.parent)
     try:
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        _flush(draft)
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with replacing_file(target) as draft:
+        shutil.copyfile(source, draft)
 
 
 @contextmanager
@@ -56,7 +62,15 @@ def replacing_output(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator
         raise InputError(f"{path} is a folder. Give a file name for the output.")
     with _drafting(path.parent) as draft:
         yield draft / path.name
+        for file in filter(Path.is_file, draft.iterdir()):
+            _flush(file)
         _publish(draft, path.parent, OUTPUTS, [path.resolve() for path in inputs if path and path.is_file()])
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse, before long work, what `replacing_output` would refuse after it."""
+    listed = _read_manifest(path.parent / OUTPUTS)
+    _refuse_others_files(path.parent, {path.name} - _unchanged(path.parent, {path.name}, listed).keys(), listed)
 
 
 def checksum(path: Path) -> str | None:
@@ -68,6 +82,11 @@ def checksum(path: Path) -> str | None:
         while block := file.read(1 << 20):
             total = zlib.crc32(block, total)
         return f"{file.tell()}:{total:08x}"
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _draft_in(folder: Path) -> Path:
@@ -108,37 +127,43 @@ def _publish(draft: Path, folder: Path, manifest: str, inputs: Collection[Path])
     with locked(folder / LOCK):
         listed = _read_manifest(folder / manifest)
         kept = {name: sums for name, sums in listed.items() if manifest == OUTPUTS and name not in new}
-        old = {
-            name: [found]
-            for name in listed.keys() - kept
-            if _lies_in(folder, name) and (found := checksum(folder / name)) and found in listed[name]
-        }
+        old = _unchanged(folder, listed.keys() - kept, listed)
         _refuse_others_files(folder, new.keys() - old, listed)
         _refuse_inputs(folder, old, inputs)
+        # Both first, so that a run after a kill knows all these files for its own.
         both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
-        with ExitStack() as undo:
-            # Both first, so that a run after a kill knows all these files for its own.
-            _put_manifest(draft, folder / manifest, kept | both)
-            if not listed:
-                undo.callback((folder / manifest).unlink)
-            for number, name in enumerate(sorted(old, key=lambda name: not name.endswith(LAST))):
-                _move(folder / name, draft.parent / str(number), undo)
-            for name in sorted(new, key=lambda name: name.endswith(LAST)):
-                _move(draft / name, folder / name, undo)
+        _put_manifest(draft, folder / manifest, kept | both)
+        _exchange(draft, folder, old.keys() - new if len(new) == 1 else old, new)
+        with suppress(OSError):  # the first still holds
             _put_manifest(draft, folder / manifest, kept | new)
-            undo.pop_all()
-        for emptied in sorted({parent for name in old for parent in Path(name).parents[:-1]}, reverse=True):
-            with suppress(OSError):  # it holds something
-                (folder / emptied).rmdir()
+
+
+def _exchange(draft: Path, folder: Path, old: Collection[str], new: Collection[str]) -> None:
+    """All old files leave before a new one comes, so that no kill leaves a mix. An error undoes it all."""
+    with ExitStack() as undo:
+        for number, name in enumerate(sorted(old, key=lambda name: not name.endswith(LAST))):
+            _move(folder / name, draft.parent / str(number), undo)
+        for name in sorted(new, key=lambda name: name.endswith(LAST)):
+            _move(draft / name, folder / name, undo)
+        undo.pop_all()
+    for emptied in sorted({parent for name in old for parent in Path(name).parents[:-1]}, reverse=True):
+        with suppress(OSError):  # it holds something
+            (folder / emptied).rmdir()
+
+
+def _unchanged(folder: Path, names: Iterable[str], listed: Manifest) -> Manifest:
+    """Those files that are as BOSS wrote them."""
+    found = {name: checksum(folder / name) for name in names if name in listed and _lies_in(folder, name)}
+    return {name: [own] for name, own in found.items() if own and own in listed[name]}
 
 
 def _refuse_others_files(folder: Path, names: Collection[str], listed: Manifest) -> None:
     for name in sorted(names):
         if not _lies_in(folder, name):
-            raise InputError(f"{folder / name} is a link, or lies behind one. Give another output.")
+            raise InputError(f"{folder / name} is a link, or lies behind one. Move the link away, or write elsewhere.")
         if (folder / name).exists():
             cause = "has changed since BOSS wrote it" if name in listed else "exists, and BOSS did not write it"
-            raise InputError(f"{folder / name} {cause}. Move it away, or give another output.")
+            raise InputError(f"{folder / name} {cause}. Move it away, or write elsewhere.")
 
 
 def _refuse_inputs(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
@@ -155,10 +180,9 @@ def _lies_in(folder: Path, name: str) -> bool:
 
 
 def _move(source: Path, target: Path, undo: ExitStack) -> None:
-    for parent in reversed(target.parents):
-        if not parent.is_dir():
-            parent.mkdir()
-            undo.callback(parent.rmdir)
+    for parent in reversed([*takewhile(lambda parent: not parent.is_dir(), target.parents)]):
+        parent.mkdir()
+        undo.callback(parent.rmdir)
     source.replace(target)
     undo.callback(target.replace, source)
 

@@ -27,7 +27,7 @@ def write_body(path: Path, body: Body) -> None:
         "status": body.status,
         "errors_mm": body.errors_mm,
         "patient": asdict(body.patient),
-        "findings": [asdict(finding) for finding in body.findings],
+        "findings": [finding.entry for finding in body.findings],
     }
     pose = {"rotations": body.pose.rotations, "translation": body.pose.translation}
     write_archive(path, "body", header, {**_rounded(body), **pose, "observed": body.observed}, compress=False)

@@ -2,13 +2,16 @@
 
 import hashlib
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
 from bosslib.anatomy.patient import Patient
-from bosslib.files.archive import opened_archive, write_archive
+from bosslib.errors import InputError
+from bosslib.files.archive import opened_archive, typed, write_archive
 from bosslib.files.atomic import replacing_file
+from bosslib.files.body_file import scan_in
 from bosslib.files.cases import CaseFiles
 from bosslib.files.cohorts import own_label_table
 from bosslib.files.study import LOG, SOURCES
@@ -28,7 +31,7 @@ class Source:
         read = [path, *sorted(path.rglob("[!.]*")), own_label_table(path), Path(files.labels) if files.labels else None]
         stats = [(file.name, file.stat()) for file in read if file and file.is_file()]
         stamps = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-        return cls(name, _digest(str(path)), _digest((stamps, files.labels, patient)))
+        return cls(name, _digest(str(path)), _digest((stamps, files, patient)))
 
 
 class Journal:
@@ -39,8 +42,10 @@ class Journal:
         self._records: dict[str, tuple[Source, str]] = {}  # by place
         self._sources: dict[str, set[Source]] = defaultdict(set)  # by scan
         for path in self._folder.glob("[!.]*.boss"):
-            with opened_archive(path, "source") as (header, _):
-                self._remember(Source(**header["source"]), header["scan"])
+            # The case of a damaged record is registered again.
+            with suppress(InputError), opened_archive(path, "source") as (header, _):
+                source = Source(**{key: typed(key, text, str) for key, text in header["source"].items()})
+                self._remember(source, scan_in(header))
 
     def scan_at(self, source: Source) -> str | None:
         """The scan that was last registered from this source's place, even if its files have changed since."""
@@ -54,9 +59,10 @@ class Journal:
             write_archive(draft, "source", {"source": asdict(source), "scan": scan}, {}, compress=False)
         self._remember(source, scan)
 
-    def log(self, name: str, event: str) -> None:
+    def log(self, name: str, event: str, trace: str = "") -> None:
+        line = " ".join(f"{name}: {event}".splitlines())
         with self.log_path.open("a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {name}: {event}\n")
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n{trace}")
 
     def _remember(self, source: Source, scan: str) -> None:
         if source.place in self._records:

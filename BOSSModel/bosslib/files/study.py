@@ -1,23 +1,30 @@
 """A study: a folder of registered cases, with the model learned from them. docs/studies.md describes its files."""
 
-import filecmp
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bosslib.errors import InputError
-from bosslib.files.archive import opened_archive, write_archive
-from bosslib.files.atomic import DRAFT, replacing_file
+from bosslib.files.archive import opened_archive, typed, write_archive
+from bosslib.files.atomic import DRAFT, check_replaceable, checksum, copy_file, replacing_file, replacing_output
 from bosslib.files.lock import locked
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
-from bosslib.files.study_cases import CASES, SAMPLES, StudyCases
+from bosslib.files.study_cases import CASES, REPLACED, SAMPLES, StudyCases
 from bosslib.files.tables import write_table
 from bosslib.model.body_model import BodyModel
 
 SETTINGS, BASE, MODEL, LISTING = "study.boss", "base.boss", "model.boss", "cases.csv"
 SOURCES, LOG = "sources", "cohort.log"
+FOLDERS = (SAMPLES, SOURCES, REPLACED, CASES)
+
+
+@dataclass(frozen=True)
+class Settings:
+    from_scratch: bool
+    base_checksum: str
 
 
 @dataclass(frozen=True)
@@ -38,30 +45,30 @@ class Study:
         return (self.folder / SETTINGS).is_file() and (self.folder / CASES).is_dir()
 
     @property
-    def from_scratch(self) -> bool:
+    def settings(self) -> Settings:
         with opened_archive(self.folder / SETTINGS, "study") as (header, _):
-            return bool(header["from_scratch"])
+            return Settings(
+                typed("a setting", header["from_scratch"], bool), typed("base", header["base_checksum"], str)
+            )
 
     def base_file(self, start_from: Path | None) -> Path:
         """The study's own base, or the model that it would start from if it is new. Nothing is written."""
         if not self.exists:
-            taken = any((self.folder / name).exists() for name in (BASE, MODEL, LISTING, CASES, SAMPLES, SOURCES, LOG))
+            taken = any(os.path.lexists(self.folder / name) for name in (BASE, MODEL, LISTING, LOG, *FOLDERS))
             if self.folder.is_file() or (taken and not (self.folder / SETTINGS).exists()):
                 raise InputError(
                     f"{self.folder} is no BOSS study, and holds files that one would replace. Give a new folder."
                 )
             return start_from or SHIPPED_MODEL
-        if start_from and not any(
-            start_from.is_file() and own.is_file() and filecmp.cmp(start_from, own, shallow=False)
-            for own in (self.base_path, self.model_path)
-        ):
+        if (base := checksum(self.base_path.resolve())) != self.settings.base_checksum:
+            raise InputError(
+                f"{self.base_path} is missing, damaged or replaced. Copy the model that the study started from there."
+            )
+        if start_from and (checksum(start_from.resolve()) or "") not in (base, checksum(self.model_path)):
             raise InputError(
                 f"{self.folder} started from another model than {start_from}. Leave out --model, or start a new study."
             )
         return self.base_path
-
-    def base(self, start_from: Path | None) -> BodyModel:
-        return read_model(self.base_file(start_from))
 
     @contextmanager
     def editing(self, start_from: Path | None, from_scratch: bool | None = None) -> Iterator[StudyCases]:
@@ -71,36 +78,40 @@ class Study:
         with locked(self.folder / ".lock") as held:
             if not held:
                 raise InputError(f"{self.folder} is on a file system without file locks. Keep the study on another.")
-            base = self.base_file(start_from)  # another writer may have made the study meanwhile
-            known = (self.folder / SETTINGS).exists()
-            before = known and self.from_scratch
-            if not known or from_scratch not in (None, before):
-                with replacing_file(self.folder / SETTINGS) as draft:
-                    write_archive(draft, "study", {"from_scratch": bool(from_scratch)}, {}, compress=False)
-            if not self.exists:
-                _copy(base, self.base_path)
-                self.restore_base()
-            for name in (SAMPLES, SOURCES, CASES):
-                (self.folder / name).mkdir(exist_ok=True)
-            for name in (".", SAMPLES, SOURCES, CASES):
+            origin = self.base_file(start_from)  # another writer may have made the study meanwhile
+            base = read_model(origin)
+            for name in (MODEL, LISTING):
+                check_replaceable(self.folder / name)
+            for name in (".", *FOLDERS):
                 for left in filter(Path.is_file, (self.folder / name).glob(DRAFT)):
                     left.unlink()
-            yield StudyCases(self.folder)
+            if not self.exists:
+                self._make(origin)
+            for name in (SAMPLES, SOURCES, CASES):
+                (self.folder / name).mkdir(exist_ok=True)
+            if from_scratch not in (None, self.settings.from_scratch):
+                self._write_settings(replace(self.settings, from_scratch=bool(from_scratch)))
+            yield StudyCases(self.folder, base, self.settings.base_checksum)
 
-    def write_model(self, model: BodyModel) -> None:
-        with replacing_file(self.model_path) as draft:
-            write_model(draft, model)
+    def publish(self, model: BodyModel | None, reasons: Mapping[str, str | None]) -> None:
+        """The learned model, or the base if None, and each case by name with the reason why it is held back, if any."""
+        rows = [(name, "held back" if reason else "admitted", reason) for name, reason in sorted(reasons.items())]
+        with replacing_output(self.folder / LISTING) as listing, replacing_output(self.model_path) as draft:
+            write_table(listing, ("case", "status", "reason"), rows)
+            if model:
+                write_model(draft, model)
+            else:
+                shutil.copyfile(self.base_path, draft)
 
-    def restore_base(self) -> None:
-        _copy(self.base_path, self.model_path)
+    def _make(self, base: Path) -> None:
+        """The settings come first: they mark the other files as BOSS's own."""
+        if (self.folder / SETTINGS).exists() and checksum(self.base_path) not in (None, self.settings.base_checksum):
+            raise InputError(f"{self.base_path} exists, and BOSS did not write it. Give a new folder.")
+        self.base_path.unlink(missing_ok=True)
+        self._write_settings(Settings(False, str(checksum(base.resolve()))))
+        copy_file(base, self.base_path)
+        self.publish(None, {})
 
-    def write_listing(self, reasons: Mapping[str, str | None]) -> None:
-        """Each case by name, with the reason why it is held back, if it is."""
-        with replacing_file(self.folder / LISTING) as draft:
-            rows = [(name, "held back" if reason else "admitted", reason) for name, reason in sorted(reasons.items())]
-            write_table(draft, ("case", "status", "reason"), rows)
-
-
-def _copy(source: Path, target: Path) -> None:
-    with replacing_file(target) as draft:
-        shutil.copyfile(source, draft)
+    def _write_settings(self, settings: Settings) -> None:
+        with replacing_file(self.folder / SETTINGS) as draft:
+            write_archive(draft, "study", asdict(settings), {}, compress=False)

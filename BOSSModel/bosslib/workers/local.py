@@ -4,12 +4,12 @@ import multiprocessing
 import os
 import signal
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from bosslib.workers.tasks import CRASH, Failure, Outcome, attempt, use_one_thread
+from bosslib.workers.tasks import CRASH, THREAD_LIMITS, Failure, Outcome, attempt
 
 TRIES = 2  # a worker may be killed through no fault of its task
 
@@ -26,25 +26,29 @@ def run_locally(
     waiting, crashes = deque(tasks), Counter[str]()
     idle: list[_Worker] = []
     busy: dict[Any, tuple[_Worker, str]] = {}  # by pipe
+
+    def hand_out() -> None:
+        while waiting and len(busy) < jobs:
+            worker, name = idle.pop() if idle else _Worker(), waiting.popleft()
+            busy[worker.pipe] = worker, name
+            with suppress(OSError):  # its death shows when the pipe is read
+                worker.pipe.send(tasks[name])
+
     try:
-        while waiting or busy:
-            while waiting and len(busy) < jobs:
-                worker, name = idle.pop() if idle else _Worker(), waiting.popleft()
-                busy[worker.pipe] = worker, name
-                with suppress(OSError):  # its death shows when the pipe is read
-                    worker.pipe.send(tasks[name])
+        hand_out()
+        while busy:
             worker, name = busy.pop(wait(list(busy))[0])
             try:
                 outcome = worker.pipe.recv()
+                idle.append(worker)
             except (EOFError, OSError):
                 worker.stop()
+                outcome = CRASH
                 crashes[name] += 1
-                if crashes[name] < TRIES:
-                    waiting.append(name)
-                else:
-                    yield name, CRASH
-            else:
-                idle.append(worker)
+            if is_retried := outcome is CRASH and crashes[name] < TRIES:
+                waiting.append(name)
+            hand_out()  # first, so that no worker waits while the caller stores the outcome
+            if not is_retried:
                 yield name, outcome
     finally:
         for worker in (*idle, *(worker for worker, _ in busy.values())):
@@ -56,7 +60,8 @@ class _Worker:
         context = multiprocessing.get_context("spawn")  # a fork would inherit the study's lock
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
-        self._process.start()
+        with _inherited_limits():
+            self._process.start()
         theirs.close()
 
     def stop(self) -> None:
@@ -65,9 +70,21 @@ class _Worker:
         self.pipe.close()
 
 
+@contextmanager
+def _inherited_limits() -> Iterator[None]:
+    """A new process imports the caller's script, and so numpy, before it could set its limits itself."""
+    before = {name: os.environ[name] for name in THREAD_LIMITS if name in os.environ}
+    os.environ.update(THREAD_LIMITS)
+    try:
+        yield
+    finally:
+        for name in THREAD_LIMITS:
+            del os.environ[name]
+        os.environ.update(before)
+
+
 def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    use_one_thread()  # before the first task's imports
     with suppress(EOFError, OSError):  # the parent is gone
         while True:
             pipe.send(attempt(pipe.recv()))

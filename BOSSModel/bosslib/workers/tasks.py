@@ -10,13 +10,14 @@ from bosslib import parallel
 from bosslib.errors import InputError
 
 Outcome = TypeVar("Outcome")
-THREAD_LIMITS = (
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "VTK_SMP_MAX_THREADS",
-    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
-)
+THREAD_LIMITS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "VTK_SMP_MAX_THREADS": "1",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ CRASH = Failure("Its worker died on every try, perhaps for lack of memory. Run i
 
 def use_one_thread() -> None:
     """There is a worker for each core. The libraries read these limits when they load."""
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    os.environ.update(THREAD_LIMITS)
     parallel.THREADS = 1
 
 

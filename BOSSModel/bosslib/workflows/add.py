@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bosslib.errors import InputError
 from bosslib.files.body_file import BODY_FILE, read_body
+from bosslib.files.model_file import read_model
 from bosslib.files.study import Study
 from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
@@ -28,7 +29,7 @@ class AddResult(StudyResult):
 def add(options: AddOptions, progress: Progress = silent) -> AddResult:
     study = Study(options.study)
     progress(0.0, "Reading the cases")
-    base = study.base(options.model)
+    base = read_model(study.base_file(options.model))
     scans = {path: _scan_of(path, base.template) for path in options.results}  # refuse before anything is written
     chosen: dict[str, Path] = {}
     for path in sorted(scans, key=lambda path: (_name_of(path), path)):
@@ -36,9 +37,10 @@ def add(options: AddOptions, progress: Progress = silent) -> AddResult:
 
     progress(0.1, "Waiting for the study")
     with study.editing(options.model, options.from_scratch) as cases:
-        base = study.base(options.model)  # another writer may have made the study meanwhile
-        names = {scan: cases.put(_name_of(path), read_body(path, base.template)) for scan, path in chosen.items()}
-        learned = relearn(study, cases, base, span(progress, 0.2, 1.0))
+        cases.check_room(chosen)
+        template = cases.base.template  # another writer may have made the study meanwhile
+        names = {scan: cases.put(_name_of(path), read_body(path, template)) for scan, path in chosen.items()}
+        learned = relearn(study, cases, span(progress, 0.2, 1.0))
     progress(1.0, "Added")
     return AddResult(**vars(learned), added=tuple(dict.fromkeys(names[scan] for scan in scans.values())))
 

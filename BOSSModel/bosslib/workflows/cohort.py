@@ -1,20 +1,23 @@
 """Registering a folder of cases into a study, and learning its model."""
 
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
+from bosslib.files.atomic import checksum
 from bosslib.files.cases import CaseFiles
 from bosslib.files.cohort_journal import Journal, Source
 from bosslib.files.cohorts import find_cases
+from bosslib.files.model_file import read_model
 from bosslib.files.study import Study
-from bosslib.files.study_cases import StudyCases
+from bosslib.files.study_cases import HeldBack, StudyCases
 from bosslib.progress import Progress, silent, span
+from bosslib.surfaces.corrections import Corrections
 from bosslib.workers.cluster import run_on_cluster
 from bosslib.workers.local import run_locally, usable_cores
 from bosslib.workers.tasks import Failure
@@ -33,6 +36,7 @@ class CohortOptions:
     from_scratch: bool | None = None  # learn without the base's shape space; None keeps the study's setting
     jobs: int | None = None  # processes on this computer; one a core if None
     scheduler: str | None = None  # the address of a Dask scheduler, whose workers then do the work
+    corrections: Corrections = field(default_factory=Corrections)  # for every case
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -48,6 +52,7 @@ class CohortResult(StudyResult):
     registered: dict[str, str]  # in this run: the name in the study, by the name in the folder
     finished_before: tuple[str, ...]
     skipped: dict[str, str]  # the reason, by name
+    replaced: dict[str, Path]  # by name: where the body is kept that a case's files gave before they changed
     log_path: Path
 
 
@@ -55,53 +60,64 @@ def cohort(options: CohortOptions, progress: Progress = silent) -> CohortResult:
     """Workers are new Python processes, so a script calls this under `if __name__ == "__main__":`."""
     study = Study(options.study)
     progress(0.0, "Finding the cases")
-    found = find_cases(options.cases, options.labels)
-    template = study.base(options.model).template.fingerprint
+    found = {
+        name: (replace(files, corrections=options.corrections), patient)
+        for name, (files, patient) in find_cases(options.cases, options.labels).items()
+    }
     sources = {name: Source.of(name, *case) for name, case in found.items()}
-    finished = _finished(study, sources)
-    pending = {name: case for name, case in found.items() if name not in finished}
+    base = study.base_file(options.model).resolve()
+    read_model(base)  # if damaged, it would fail every case
+    run = partial(_run, base=base, options=options, progress=span(progress, 0.0, 0.9))
 
-    registered, skipped = {}, {}
-    with closing(_run(pending, study, options, span(progress, 0.0, 0.9))) as ended:
-        first = []
-        if study.exists:
-            progress(0.0, "Waiting for the study")
+    with ExitStack() as stack:
+        ended: Iterator[Ended] | None = None
+        if not study.exists:
+            running = stack.enter_context(closing(run(found)))
+            ended = chain(_up_to_a_success(running, options.cases), running)
         else:
-            first = _up_to_a_success(ended, options.cases)
-        with study.editing(options.model, options.from_scratch) as cases:
-            base, journal = study.base(options.model), Journal(study.folder)
-            if base.template.fingerprint != template:
-                raise InputError(f"{study.folder} was started with another template meanwhile. Run the command again.")
-            for name, outcome in chain(first, ended):
-                if isinstance(outcome, Failure):
-                    skipped[name] = outcome.reason
-                    journal.log(name, f"skipped. {outcome.reason}\n{outcome.trace}".strip())
-                else:
-                    registered[name] = _store(cases, journal, sources[name], outcome)
-            if not registered and not finished:
-                raise _all_failed(options.cases, skipped)
-            learned = relearn(study, cases, base, span(progress, 0.9, 1.0))
+            progress(0.0, "Waiting for the study")
+        cases = stack.enter_context(study.editing(options.model, options.from_scratch))
+        if cases.base_checksum != checksum(base):
+            raise InputError(f"{study.folder} was started from another model meanwhile. Run the command again.")
+        journal, finished = Journal(study.folder), set()
+        if ended is None:
+            finished = _finished(cases, journal, sources)
+            ended = stack.enter_context(closing(run({name: found[name] for name in found if name not in finished})))
+
+        registered, skipped, replaced = {}, {}, {}
+        for name, outcome in ended:
+            if isinstance(outcome, Failure):
+                skipped[name] = outcome.reason
+                journal.log(name, f"skipped. {outcome.reason}", outcome.trace)
+                continue
+            if outdated := _outdated(cases, journal, sources[name], outcome[0].scan):
+                replaced[name] = cases.keep_copy(cases.by_scan[outdated])
+                journal.log(name, f"has changed. Its earlier body is kept as {replaced[name]}.")
+            registered[name] = _store(cases, journal, sources[name], outcome, outdated)
+        if not registered and not finished:
+            raise _all_failed(options.cases, skipped)
+        learned = relearn(study, cases, span(progress, 0.9, 1.0))
     progress(1.0, "Learned")
     return CohortResult(
         **vars(learned),
         registered=dict(sorted(registered.items())),
         finished_before=tuple(sorted(finished)),
         skipped=dict(sorted(skipped.items())),
+        replaced=dict(sorted(replaced.items())),
         log_path=journal.log_path,
     )
 
 
-def _finished(study: Study, sources: Mapping[str, Source]) -> set[str]:
+def _finished(cases: StudyCases, journal: Journal, sources: Mapping[str, Source]) -> set[str]:
     """Those that are in the study, and whose files have not changed since."""
-    journal, scans = Journal(study.folder), StudyCases(study.folder).by_scan
-    return {source.name for scan in scans for source in journal.sources_of(scan) if sources.get(source.name) == source}
+    done = (source for scan in cases.by_scan for source in journal.sources_of(scan))
+    return {source.name for source in done if sources.get(source.name) == source}
 
 
 def _run(
-    pending: Mapping[str, tuple[CaseFiles, Patient]], study: Study, options: CohortOptions, progress: Progress
+    pending: Mapping[str, tuple[CaseFiles, Patient]], base: Path, options: CohortOptions, progress: Progress
 ) -> Generator[Ended, None, None]:
     """Always with the base, never the model learned so far, so that no case depends on those before it."""
-    base = study.base_file(options.model).resolve()
     tasks = {name: partial(register_case, *case, base) for name, case in pending.items()}
     progress(0.0, f"Registering {len(tasks)} cases")
     if options.scheduler:
@@ -129,11 +145,15 @@ def _all_failed(folder: Path, reasons: Mapping[str, str]) -> InputError:
     return InputError(f"No case in {folder} could be registered. The first of {len(reasons)}, {name}: {reasons[name]}")
 
 
-def _store(cases: StudyCases, journal: Journal, source: Source, registered: Registered) -> str:
+def _outdated(cases: StudyCases, journal: Journal, source: Source, scan: str) -> str | None:
+    """The study's scan that this source held before its files changed, unless another source still holds it."""
+    earlier = journal.scan_at(source)
+    is_shared = any(other.place != source.place for other in journal.sources_of(earlier))
+    return earlier if earlier != scan and earlier in cases.by_scan and not is_shared else None
+
+
+def _store(cases: StudyCases, journal: Journal, source: Source, registered: Registered, outdated: str | None) -> str:
     body, contribution = registered
-    outdated = journal.scan_at(source)  # what its files held before they were corrected
-    if outdated == body.scan or any(other.place != source.place for other in journal.sources_of(outdated)):
-        outdated = None
     twins = [other for other in journal.sources_of(body.scan) if other.place != source.place]
     # Of the copies of one scan, the first by name counts, whichever a worker finishes first.
     if body.scan not in cases.by_scan or all(source.name <= twin.name for twin in twins):
@@ -142,6 +162,6 @@ def _store(cases: StudyCases, journal: Journal, source: Source, registered: Regi
         cases.drop(cases.by_scan.pop(outdated))
     name = cases.by_scan[body.scan]
     journal.record(source, body.scan)
-    event = f"held back as {name}. {contribution.held_back}" if contribution.held_back else f"added as {name}."
+    event = f"held back as {name}. {contribution.reason}" if isinstance(contribution, HeldBack) else f"added as {name}."
     journal.log(source.name, event + "".join(f" The same scan as {twin.name}: it counts once." for twin in twins[:1]))
     return name

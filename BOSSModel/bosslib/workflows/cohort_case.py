@@ -1,10 +1,9 @@
 """A worker's share of `cohort`: one case, from its files to what the study stores."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bosslib.anatomy.patient import Patient
-from bosslib.files.body_file import BODY_FILE, read_body, write_body
+from bosslib.files.body_file import as_stored
 from bosslib.files.cases import CaseFiles
 from bosslib.files.study_cases import Contribution
 from bosslib.model.body import Body
@@ -16,7 +15,5 @@ Registered = tuple[Body, Contribution]
 
 def register_case(files: CaseFiles, patient: Patient, model: Path) -> Registered:
     result = register(RegisterOptions(files, patient=patient, model=model))
-    with TemporaryDirectory() as folder:  # rounded as its file is, so that `add` would get the same sample
-        write_body(Path(folder, BODY_FILE), result.body)
-        body = read_body(Path(folder), result.template)
+    body = as_stored(result.body)  # so that `add` would get the same sample
     return body, contribution_of(result.template, body)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bosslib.errors import InputError
+from bosslib.files.case_names import composed
 from bosslib.files.study import LISTING, Study
 from bosslib.progress import Progress, silent
 from bosslib.workflows.study_model import StudyResult, relearn
@@ -23,17 +24,19 @@ class RemoveResult(StudyResult):
 
 
 def remove(options: RemoveOptions, progress: Progress = silent) -> RemoveResult:
-    study, names = Study(options.study), tuple(dict.fromkeys(options.names))
+    study = Study(options.study)
     if not study.exists:
         raise InputError(f"{study.folder} is no BOSS study. Give a folder that `boss add` or `boss cohort` made.")
     progress(0.0, "Waiting for the study")
     with study.editing(options.model) as cases:
-        if unknown := sorted(set(names) - set(cases.names())):
+        known = {composed(name): name for name in cases.names()}
+        if unknown := [name for name in options.names if composed(name) not in known]:
             raise InputError(
                 f"{study.folder} has no case named {', '.join(unknown)}. Give names from {study.folder / LISTING}."
             )
+        names = tuple(dict.fromkeys(known[composed(name)] for name in options.names))
         # The model first: after a kill, the same command then still finds its cases.
-        learned = relearn(study, cases, study.base(None), progress, without=set(names))
+        learned = relearn(study, cases, progress, without=set(names))
         for name in names:
             cases.drop(name)
     progress(1.0, "Removed")
