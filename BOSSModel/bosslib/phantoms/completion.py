@@ -14,9 +14,9 @@ from bosslib.geometry.rasters import voxelised
 from bosslib.geometry.volume import Grid, Volume, box_in
 from bosslib.phantoms.completion_coverage import in_view, measured_in
 from bosslib.phantoms.voxels import LABELS, hounsfield, label_map
+from bosslib.surfaces.pockets import sealed_body_in_ct
 from bosslib.surfaces.scan import Scan
 from bosslib.surfaces.segmentation import Case, Segmentation
-from bosslib.surfaces.skin import body_in_ct
 
 MESH_SPACING_MM = 2.0  # for a scan that is meshes alone
 MARGIN_VOXELS = 2
@@ -48,9 +48,10 @@ def completed(meshes: Mapping[str, Mesh], case: Case, scan: Scan, spacing_mm: fl
     segmented = (own > 0) | _segmented(given, scan, source)
     seen, within_body, ct = segmented, modelled.voxels[box] > 0, None
     if case.ct:
-        seen = _on(source, measured_in(case.ct, scan.surfaces.get("skin", scan).view))
+        view = scan.surfaces.get("skin", scan).view
+        seen = _on(source, measured_in(case.ct, view))
         segmented &= seen | (own > 0)
-        within_body = np.where(seen, _on(source, _body_in(case.ct)), within_body)
+        within_body = np.where(seen & in_view(view, source), _on(source, _body_in(case.ct, given)), within_body)
         ct = _completed_ct(modelled, box, _on(source, case.ct, order=1), seen, scan)
 
     # Where the segmenter looked, its labels stand. What it left blank may only get what it had no name for.
@@ -131,9 +132,9 @@ def _segmented(given: Segmentation, scan: Scan, grid: Grid) -> Bools:
     return _on(grid, Volume(in_view(scan.view, given.grid), given.grid))
 
 
-def _body_in(ct: Volume) -> Volume:
+def _body_in(ct: Volume, given: Segmentation) -> Volume:
     body = Volume(np.zeros(ct.grid.shape, bool), ct.grid)
-    if found := body_in_ct(ct.axial()):
+    if found := sealed_body_in_ct(ct.axial(), given):
         body.axial().voxels[...] = found.voxels
     return body
 
