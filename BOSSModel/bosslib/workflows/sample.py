@@ -121,6 +121,9 @@ def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Phant
             errors_mm={},
             patient=patient,
         )
+        # The skin of a lean body may have had to swell over its bones.
+        swelling = template.part(body.vertices, "skin").volume_ml / template.part(rest, "skin").volume_ml
+        weight = round(weight * swelling, 1)
         measured = Measured(sex, height, weight, round(weight / (height / 100) ** 2, 1))
         return Phantom(template, body, rest, options.spacing_mm), measured
     raise InputError(f"Hardly anyone is like this patient ({options.patient}). Give both height and weight.")

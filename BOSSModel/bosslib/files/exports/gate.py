@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from bosslib.files.exports.itk_images import write_with_itk
 from bosslib.files.exports.masses import write_masses
+from bosslib.geometry.volume import Grid, Volume
 from bosslib.phantoms.phantom import Phantom
 from bosslib.phantoms.tissues import ELEMENTS
 from bosslib.phantoms.voxels import by_value
@@ -23,7 +26,11 @@ def write(folder: Path, phantom: Phantom) -> None:
     ranges = [str(len(tissues)), *(f"{value} {value} BOSS_{tissue.name}" for value, tissue in enumerate(tissues)), ""]
     intervals = [json.dumps([value, value + 1, f"BOSS_{tissue.name}"]) for value, tissue in enumerate(tissues)]
 
-    write_with_itk(folder / "phantom.mhd", phantom.labels, compress=False)
+    # GATE centres an image on its volume, but goes by the header when it resamples densities for a dose.
+    centred = phantom.grid.index_to_ras.copy()
+    centred[:3, 3] = centred[:3, :3] @ (1 - np.array(phantom.grid.shape)) / 2
+    image = Volume(phantom.labels.voxels, Grid(phantom.grid.shape, centred))
+    write_with_itk(folder / "phantom.mhd", image, compress=False)
     (folder / "materials.db").write_text("\n".join(database), newline="\n")
     (folder / "ranges.txt").write_text("\n".join(ranges), newline="\n")
     (folder / "voxel_materials.json").write_text("[" + ",\n ".join(intervals) + "]\n")
