@@ -64,3 +64,4 @@ BONES = tuple(name for name, structure in STRUCTURES.items() if structure.tissue
 ORGANS = tuple(name for name, structure in STRUCTURES.items() if structure.layer == "organ")
 VERTEBRAE = tuple(name for name in STRUCTURES if name.startswith("vertebrae_"))  # from the head down
 RIBS = tuple(name for name in STRUCTURES if name.startswith("rib_"))
+MIRRORED_IN_SITUS_INVERSUS = tuple(name for name in ORGANS if not STRUCTURES[name].side)

@@ -2,7 +2,14 @@
 
 from bosslib.model.body import Body
 
-SERIOUS = ("extra_vertebra", "missing_vertebra", "label_spans_bones", "ambiguous_placement")
+SERIOUS = (
+    "extra_vertebra",
+    "missing_vertebra",
+    "label_spans_bones",
+    "ambiguous_placement",
+    "swapped_sides",
+    "situs_inversus",
+)
 """Findings after which the vertices of many structures may lie on other anatomy than the template's."""
 DOUBTFUL = ("poor_fit", "incomplete_label", "extra_rib")
 """Findings that cast doubt on their own structures alone, which are then taken as missing data."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from bosslib.anatomy.structures import STRUCTURES
+from bosslib.anatomy.structures import MIRRORED_IN_SITUS_INVERSUS, STRUCTURES
 from bosslib.geometry.arrays import Bools, Floats, Ints
 from bosslib.geometry.fairing import face_pairs
 from bosslib.geometry.mesh import Mesh, neighbour_mean
@@ -84,10 +84,11 @@ class Template:
         return self.within(*(name for name in self.names if STRUCTURES[name].layer == layer))
 
     def part(self, vertices: Floats, name: str) -> Mesh:
-        """One structure of a body with these (V, 3) vertices."""
+        """One structure of a body with these (V, 3) vertices. It faces outwards even if it is a mirror image."""
         index, span = self.names.index(name), self.span(name)
         faces = self.mesh.faces[self._face_starts[index] : self._face_starts[index + 1]]
-        return Mesh(vertices[span], faces - span.start)
+        mesh = Mesh(vertices[span], faces - span.start)
+        return mesh.inside_out() if name in MIRRORED_IN_SITUS_INVERSUS and mesh.volume_ml < 0 else mesh
 
     def parts(self, vertices: Floats) -> dict[str, Mesh]:
         return {name: self.part(vertices, name) for name in self.names}

@@ -13,6 +13,7 @@ from bosslib.model.body import Body
 from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.pipeline import fit_scan
+from bosslib.registration.situs import model_for
 from bosslib.surfaces.segmentation import Case
 from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
 
@@ -40,7 +41,7 @@ def fit(options: FitOptions, progress: Progress = silent) -> FitResult:
     model = model.truncated(options.components) if options.components else model
     given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.35))
     patient = options.patient.completed_by(given.case.stated, strict=False)
-    body = fit_scan(model, given.scan, patient, options.use, span(progress, 0.35, 0.92))
+    body = fit_scan(model_for(model, given.case), given.scan, patient, options.use, span(progress, 0.35, 0.92))
     if options.output:
         progress(0.92, "Writing the results")
         write_result(options.output, model.template, body, "Model fit", given.case, components=model.space.size)

@@ -11,6 +11,7 @@ from bosslib.model.body import Body
 from bosslib.model.template import Template
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.pipeline import register_scan
+from bosslib.registration.situs import model_for
 from bosslib.surfaces.scan import Scan
 from bosslib.surfaces.segmentation import Case
 from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
@@ -35,7 +36,7 @@ def register(options: RegisterOptions, progress: Progress = silent) -> RegisterR
     model = read_model(options.model)
     given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.25))
     patient = options.patient.completed_by(given.case.stated, strict=False)
-    body = register_scan(model, given.scan, patient, span(progress, 0.25, 0.93))
+    body = register_scan(model_for(model, given.case), given.scan, patient, span(progress, 0.25, 0.93))
     if options.output:
         progress(0.93, "Writing the results")
         title = "Registered body"

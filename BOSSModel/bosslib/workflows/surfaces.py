@@ -1,12 +1,13 @@
 """Surface models from a segmentation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.results import write_surfaces
 from bosslib.progress import Progress, silent, span
 from bosslib.surfaces.extraction import extract_surfaces
+from bosslib.surfaces.plausibility import plausible_case
 from bosslib.surfaces.scan import Scan
 from bosslib.surfaces.segmentation import Case
 
@@ -19,14 +20,15 @@ class SurfacesOptions:
 
 @dataclass(frozen=True)
 class SurfacesResult:
-    case: Case
+    case: Case  # as corrected
     scan: Scan
 
 
 def make_surfaces(options: SurfacesOptions, progress: Progress = silent) -> SurfacesResult:
     progress(0.0, "Reading the scan")
-    case = read_case(options.case) if isinstance(options.case, CaseFiles) else options.case
+    case, findings = plausible_case(read_case(options.case) if isinstance(options.case, CaseFiles) else options.case)
     scan = extract_surfaces(case, span(progress, 0.4, 0.8))
+    scan = replace(scan, findings=(*findings, *scan.findings))
     if options.output:
         progress(0.8, "Writing the surfaces")
         write_surfaces(options.output, scan, case)
