@@ -1,6 +1,6 @@
 """A body as it is exported: its surfaces, and its voxels once a format asks for them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -39,7 +39,7 @@ def check_spacing(spacing_mm: float) -> None:
 class Phantom:
     template: Template
     body: Body
-    rest_vertices: Floats  # (V, 3) mm: the body in the rest pose, where its height and weight are measured
+    rest_vertices: Callable[[], Floats]  # (V, 3) mm: the body unposed, to measure its height and weight
     spacing_mm: float
 
     @cached_property
@@ -74,7 +74,7 @@ class Phantom:
 
     @cached_property
     def tissues(self) -> Mapping[str, Tissue]:
-        return tissues_of(self.template, self.rest_vertices, self.body.patient.sex)
+        return tissues_of(self.template, self.rest_vertices(), self.body.patient.sex)
 
     @cached_property
     def hounsfield(self) -> Volume:

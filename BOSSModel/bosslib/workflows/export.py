@@ -1,6 +1,7 @@
 """Exporting a body as a phantom, or for a viewer."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bosslib.errors import InputError
@@ -10,6 +11,7 @@ from bosslib.files.exports import DEFAULT_SPACING_MM, FORMATS, format_named
 from bosslib.files.model_file import read_model
 from bosslib.learning.unposing import unposed
 from bosslib.model.body import Body
+from bosslib.model.template import Template
 from bosslib.phantoms.phantom import Phantom, check_spacing
 from bosslib.progress import Progress, silent
 
@@ -75,7 +77,7 @@ def export(options: ExportOptions, progress: Progress = silent) -> ExportResult:
     body = options.body if isinstance(options.body, Body) else read_body(options.body, template, meshes_only=True)
     if not body.template.startswith(template.topology):
         raise InputError("The body was made with another template. Give the model that it was made with.")
-    phantom = Phantom(template, body, unposed(template, body), options.spacing_mm)
+    phantom = phantom_of(template, body, options.spacing_mm)
     if chosen.voxels:
         phantom.check_size()
     if path:
@@ -85,6 +87,10 @@ def export(options: ExportOptions, progress: Progress = silent) -> ExportResult:
             chosen.write(draft, phantom)
     progress(1.0, "Exported")
     return ExportResult(phantom, path, chosen.voxels)
+
+
+def phantom_of(template: Template, body: Body, spacing_mm: float) -> Phantom:
+    return Phantom(template, body, partial(unposed, template, body), spacing_mm)
 
 
 def _destination(output: Path, name: str) -> Path:

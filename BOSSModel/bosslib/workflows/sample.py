@@ -23,10 +23,11 @@ from bosslib.model.body_model import BodyModel
 from bosslib.model.measures import height_cm, weight_kg
 from bosslib.model.postures import ARMS, posture
 from bosslib.model.template import Template
-from bosslib.phantoms.phantom import Phantom, check_spacing
+from bosslib.phantoms.phantom import check_spacing
 from bosslib.progress import Progress, silent
 from bosslib.workers.local import run_locally, usable_cores
 from bosslib.workers.tasks import Failure
+from bosslib.workflows.export import phantom_of
 
 MOST_BODIES, MOST_IN_MEMORY = 9999, 200
 TRIES = 200  # for a body that the model covers
@@ -90,14 +91,13 @@ def sample(options: SampleOptions, progress: Progress = silent) -> SampleResult:
             _write_manifest(draft, options, patients)
     else:
         for name, number in numbers.items():
-            phantom, patients[name] = _drawn(model, options, number)
-            bodies[name] = phantom.body
+            bodies[name], patients[name] = _drawn(model, options, number)
             progress(number / (options.count + 1), "Drawing bodies")
     progress(1.0, "Drawn")
     return SampleResult(model.template, patients, bodies)
 
 
-def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Phantom, Measured]:
+def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Body, Measured]:
     """Each body has a random stream of its own, so it is the same whatever the count and the processes."""
     template, random = model.template, np.random.default_rng([options.seed, number])
     for _ in range(TRIES):
@@ -125,7 +125,7 @@ def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Phant
         swelling = template.part(body.vertices, "skin").volume_ml / template.part(rest, "skin").volume_ml
         weight = round(weight * swelling, 1)
         measured = Measured(sex, height, weight, round(weight / (height / 100) ** 2, 1))
-        return Phantom(template, body, rest, options.spacing_mm), measured
+        return body, measured
     raise InputError(f"Hardly anyone is like this patient ({options.patient}). Give both height and weight.")
 
 
@@ -136,11 +136,12 @@ def _model_for(path: Path | None, run: Path) -> BodyModel:
 
 
 def _write(options: SampleOptions, number: int, folder: Path) -> Measured:
-    phantom, measured = _drawn(_model_for(options.model, folder.parent), options, number)
+    model = _model_for(options.model, folder.parent)
+    body, measured = _drawn(model, options, number)
     chosen = FORMATS[options.format]
     folder.mkdir()
-    chosen.write(folder / chosen.file, phantom)
-    write_body(folder / BODY_FILE, phantom.body)
+    chosen.write(folder / chosen.file, phantom_of(model.template, body, options.spacing_mm))
+    write_body(folder / BODY_FILE, body)
     return measured
 
 
