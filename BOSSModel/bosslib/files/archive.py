@@ -17,13 +17,17 @@ import numpy as np
 from bosslib.errors import InputError
 
 FORMAT_VERSION = 1
-MOST_BYTES = 128 * 2**20  # of a file, and of all its arrays when inflated
+MOST_BYTES = 128 * 2**20  # of all the arrays of a file, inflated
+MOST_SCAN_BYTES = 16 * 2**30  # the same for a file that holds a CT
 MOST_TEXT_BYTES = 2**20  # of the header, and of the zip's directory
+BLOCK_BYTES = 2**18
 LARGEST = 1e6  # no length in mm, angle or count of bodies comes near it
+END_RECORDS = struct.Struct("<40xQ8x 4s16x 4s8xI6x")  # zip64's, its locator, and the plain one
 DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError),
     *(ValueError, struct.error, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
+Shape = Sequence[int | None]  # None is any length
 Value = TypeVar("Value")
 
 
@@ -46,34 +50,37 @@ class Arrays:
         return f"{name}.npy" in self._archive.namelist()
 
     def __getitem__(self, name: str) -> np.ndarray:
+        return self.shaped(name, "biuf", None)
+
+    def checked(self, name: str, kinds: str, shape: Shape, low: float = -LARGEST, high: float = LARGEST) -> np.ndarray:
+        """As `shaped`, with all values in this range, and so none NaN."""
+        return within(name, self.shaped(name, kinds, shape), low, high)
+
+    def shaped(self, name: str, kinds: str, expected: Shape | None) -> np.ndarray:
+        """Of one of these numpy kinds, such as `iu`. Type and shape are checked before memory is taken."""
         entry = self._archive.getinfo(f"{name}.npy")
         require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed otherwise")
         with self._archive.open(entry) as file:
             require(np.lib.format.read_magic(file) == (1, 0), f"{name} is no plain array")
             shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
             size = math.prod(shape) * dtype.itemsize
-            require(dtype.kind in "biuf" and dtype.isnative, f"{name} holds no numbers")
+            require(dtype.kind in kinds and dtype.itemsize <= 8 and dtype.isnative, f"{name} is of type {dtype}")
+            require(expected is None or _fits(shape, expected), f"{name} has the shape {shape}")
             require(size == entry.file_size - file.tell(), f"{name} has another size than it claims")
-            return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if by_columns else "C").copy()
+            content = np.empty(size, np.uint8)
+            for start in range(0, size, BLOCK_BYTES):
+                block = content[start : start + BLOCK_BYTES]
+                require(file.readinto(block) == len(block), f"{name} is cut short")  # type: ignore[attr-defined]
+            return content.view(dtype).reshape(shape, order="F" if by_columns else "C")
 
     @property
     def digest(self) -> str:
         """Of the content, from the zip's own checksums."""
         return "".join(f"{entry.CRC:08x}" for entry in self._archive.infolist())
 
-    def checked(
-        self, name: str, kinds: str, shape: Sequence[int | None], low: float = -LARGEST, high: float = LARGEST
-    ) -> np.ndarray:
-        """Of one of these numpy kinds, such as `iu`, and of this shape, where None is any length. NaN is refused."""
-        return within(name, self.shaped(name, kinds, shape), low, high)
 
-    def shaped(self, name: str, kinds: str, shape: Sequence[int | None]) -> np.ndarray:
-        """As `checked`, with any values."""
-        array = self[name]
-        require(array.dtype.kind in kinds and array.dtype.itemsize <= 8, f"{name} is of type {array.dtype}")
-        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-        require(fits, f"{name} has the shape {array.shape}")
-        return array
+def _fits(shape: Sequence[int], expected: Shape) -> bool:
+    return len(shape) == len(expected) and all(n in (None, own) for n, own in zip(expected, shape, strict=True))
 
 
 def require(holds: object, otherwise: str) -> None:
@@ -109,9 +116,10 @@ def opened_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Arra
         try:
             _check_directory(file)
             with zipfile.ZipFile(file) as archive:
-                if (size := sum(entry.file_size for entry in archive.infolist())) > MOST_BYTES:
+                size = sum(entry.file_size for entry in archive.infolist())
+                if size > (limit := MOST_SCAN_BYTES if kind == "scan" else MOST_BYTES):
                     raise InputError(
-                        f"{path} would take {size / 2**20:,.0f} MiB, and the limit is {MOST_BYTES // 2**20} MiB. "
+                        f"{path} would take {size / 2**20:,.0f} MiB, and the limit is {limit // 2**20:,} MiB. "
                         f"Give a {kind} file that BOSS wrote."
                     )
                 require(archive.getinfo("header.npy").file_size <= MOST_TEXT_BYTES, "its header is too long")
@@ -126,11 +134,11 @@ def opened_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Arra
 
 def _check_directory(file: BinaryIO) -> None:
     """`zipfile` reads the whole directory at once, however long the records at the end of the file say it is."""
-    require(file.seek(0, os.SEEK_END) >= 42, "it is too short")
-    file.seek(-42, os.SEEK_END)
-    zip64_mark, end_mark, directory_bytes = struct.unpack("<4s16x4s8xI6x", file.read())
+    require(file.seek(0, os.SEEK_END) >= END_RECORDS.size, "it is too short")
+    file.seek(-END_RECORDS.size, os.SEEK_END)
+    zip64_bytes, zip64_mark, end_mark, plain_bytes = END_RECORDS.unpack(file.read())
     require(end_mark == b"PK\5\6", "it does not end as a zip file does")
-    require(zip64_mark != b"PK\6\7" and directory_bytes <= MOST_TEXT_BYTES, "it has too many parts")
+    require(max(plain_bytes, zip64_bytes * (zip64_mark == b"PK\6\7")) <= MOST_TEXT_BYTES, "it has too many parts")
 
 
 def _checked_header(path: Path, kind: str, header: dict[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,7 @@ def write_body(path: Path, body: Body) -> None:
         "status": body.status,
         "errors_mm": body.errors_mm,
         "patient": asdict(body.patient),
+        "has_deviations": body.deviations is not None,
         "findings": [finding.entry for finding in body.findings],
     }
     pose = {"rotations": body.pose.rotations, "translation": body.pose.translation}
@@ -62,7 +63,7 @@ def read_body(path: Path, template: Template, meshes_only: bool = False) -> Body
         require(set(status.values()) <= STATUSES, "a status is unknown")
         residuals = arrays.shaped("residuals", "f", [count]).astype(float)
         within("residuals", residuals[~np.isnan(residuals)], 0)
-        deviations = arrays.shaped("deviations", "f", [count, 3]).astype(float) if "deviations" in arrays else None
+        has_deviations = typed("has_deviations", header.get("has_deviations", False), bool)
         return Body(
             template=made_with,
             vertices=arrays.checked("vertices", "f", [count, 3]).astype(float),
@@ -77,7 +78,7 @@ def read_body(path: Path, template: Template, meshes_only: bool = False) -> Body
             patient=_patient(header["patient"]),
             findings=tuple(map(_finding, typed("findings", header["findings"], list))),
             scan=scan_in(header),
-            deviations=None if deviations is None else within("deviations", deviations, 0),
+            deviations=arrays.checked("deviations", "f", [count, 3], 0).astype(float) if has_deviations else None,
         )
 
 
