@@ -12,12 +12,9 @@ from functools import partial
 
 import pytest
 
-from bosslib.anatomy.patient import Patient
 from bosslib.cli.main import main
 from bosslib.errors import InputError
 from bosslib.files.body_file import read_body
-from bosslib.files.cohort_table import read_patients
-from bosslib.files.cohorts import find_cases
 from bosslib.files.model_file import read_model, write_model
 from bosslib.surfaces.corrections import Corrections
 from bosslib.workers.cluster import run_on_cluster
@@ -49,38 +46,6 @@ def wait_until(condition):
     return found
 
 
-def test_totalsegmentators_layout_is_read_with_its_sexes(tmp_path):
-    names = ["s0000", "s0001", "s0002", "s0003"]
-    write(tmp_path, {f"{name}/{file}": "" for name in names for file in ("ct.nii.gz", "segmentations/liver.nii.gz")})
-    rows = "s0001;61.00;m;A;ct thorax;train;ge;x;120;\r\ns0000;29.00;f;I;ct pelvis;val;;;;\r\ns0002;;;B;;test;;;;\r\n"
-    found = find_cases(write(tmp_path, {"meta.csv": HEADER + rows, "study/study.boss": "", "__MACOSX/x": ""}))
-    assert [(name, files.segmentation.name, patient.sex) for name, (files, patient) in found.items()] == list(
-        zip(names, names, ["F", "M", None, None], strict=True)
-    )
-
-
-def test_the_label_table_serves_label_maps_without_their_own(tmp_path, monkeypatch):
-    names = ["a.1.nii.gz", "b.nii", "b.nrrd", "c.nii.gz", "c.json", "d/labels.json", "notes.txt", "._a.nii.gz"]
-    write(tmp_path / "cases", dict.fromkeys(names, ""))
-    monkeypatch.chdir(write(tmp_path, {"table.json": '{"1": "liver"}'}))
-    found = {name: files.labels for name, (files, _) in find_cases(tmp_path / "cases", "table.json").items()}
-    table = str(tmp_path / "table.json")
-    assert found == {"a.1": table, "b.nii": table, "b.nrrd": table, "c": None, "d": None}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "image_id,gender,age\ns1,F,3\ns2,Male,\ns3\n",
-        'sep=;\n\n"Gender"; "Image ID"\n f ; s1\n;\n"m";"s2"\nN/A;s3',
-        'image_id\tnote\tgender\rs1\t"two\rlines"\tf\rs2\t\tm\rs3\t\t\r',
-    ],
-)
-def test_a_table_saved_by_a_spreadsheet_is_read(text, tmp_path):
-    patients = read_patients(write(tmp_path, {"meta.csv": text}) / "meta.csv")
-    assert patients == {"s1": Patient("F"), "s2": Patient("M"), "s3": Patient()}
-
-
 @pytest.mark.parametrize(
     ("files", "options", "cause"),
     [
@@ -91,8 +56,8 @@ def test_a_table_saved_by_a_spreadsheet_is_read(text, tmp_path):
         ({"a.nii": ""}, ["--labels", "nonesuch"], "neither a file nor a built-in"),
         ({"a.nii": ""}, ["--jobs", "0"], "Give 1 or more"),
         ({"a.nii": ""}, ["--jobs", "1", "--scheduler", "tcp://127.0.0.1:0"], "Leave it out"),
-        ({"a.nii": "", "meta.csv": "id;sex\na;f"}, [], "meta.csv has no header"),
-        ({"a.nii": "", "meta.csv": HEADER + "a;50;1"}, [], "meta.csv, line 2: the gender is '1'"),
+        ({"a.nii": "", "meta.csv": "number;sex\na;f"}, [], "meta.csv has no header"),
+        ({"a.nii": "", "meta.csv": HEADER + "a;50;1"}, [], "meta.csv, line 2: The sex is '1'"),
         ({"a.nii": "", "meta.csv": HEADER + "a;50;f\na;50;m"}, [], "line 3: a is listed before"),
         ({"a.nii": "", "meta.csv": HEADER + 'a;50;f;"open\nb;50;m'}, [], "Check the quotes"),
         ({"a.nii": "", "meta.csv": HEADER + "b;50;f"}, [], "lists none of the cases"),

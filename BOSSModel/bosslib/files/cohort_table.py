@@ -1,46 +1,85 @@
-"""A cohort's `meta.csv`, as TotalSegmentator's data set has it: `image_id;age;gender;institute;...`."""
+"""What a cohort's table states about each patient. TotalSegmentator's `meta.csv` is one: `image_id;age;gender;...`."""
 
-import csv
+import re
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.patient import MEASURES, Statement, Statements
+from bosslib.anatomy.units import amount_of, sex_of
 from bosslib.errors import InputError
+from bosslib.files.spreadsheets import UNREADABLE, column_key, read_table
 
-COLUMNS = ("image_id", "gender")
-UNKNOWN = ("", "-", "n/a", "na", "nan", "null", "o", "other", "u", "unknown")
-SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"} | dict.fromkeys(UNKNOWN)
+CASE_COLUMNS = (  # the most telling first
+    *("image_id", "case", "case_id", "case_name", "file", "filename", "file_name", "folder", "scan", "scan_id"),
+    *("id", "subject", "subject_id", "participant_id", "patient_id", "patient", "name"),
+)
+_GIRTH = r"(?:_circumference|_girth|(?=_[a-z]+$))"  # a bare `hip` or `chest` may only say what was scanned
+FACT_COLUMNS = {
+    "sex": "sex|gender",
+    "age_years": "age",
+    "height_cm": "height|stature|(?<=patient_)size",
+    "weight_kg": "weight|mass",
+    "waist_cm": "waist(?:_circumference|_girth)?",
+    "chest_cm": f"chest{_GIRTH}",
+    "hip_cm": f"hip{_GIRTH}",
+    "sagittal_diameter_cm": "sagittal(?:_abdominal)?_diameter",
+}
+HEADING_UNITS = {  # what to put after a bare number; those of the metric system are told by the number itself
+    **dict.fromkeys(("cm", "m", "kg", "y", "yr", "yrs", "years"), ""),
+    **{"mm": "mm", "in": "in", "inch": "in", "inches": "in", "lb": "lb", "lbs": "lb", "pounds": "lb", "months": "m"},
+}
+_BLANK = ("#n/a", "\u2013", "\u2014", ".")  # as spreadsheets and statistics packages write it
+
+Columns = tuple[int, dict[str, list[tuple[int, str]]]]
+"""Where the cases' names are, and for each fact its columns with their units."""
 
 
-def read_patients(path: Path) -> dict[str, Patient]:
-    """By the name of the case."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
-    start, delimiter, positions = _header(path, lines)
-    patients: dict[str, Patient] = {}
-    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for row in rows:
-            name, gender = (row[position].strip() if position < len(row) else "" for position in positions)
-            if not name:
-                continue
-            where = f"{path}, line {start + rows.line_num}"
-            if gender.lower() not in SEXES:
-                raise InputError(f"{where}: the gender is {gender!r}. Write f or m, or leave it empty.")
-            patient = Patient(SEXES[gender.lower()])
-            if patients.setdefault(name, patient) != patient:
-                raise InputError(f"{where}: {name} is listed before with another gender. Keep one row for it.")
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start + rows.line_num}: {error}. Check the quotes up to there.") from error
+def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
+    """By the name of the case. A cell that cannot be read is refused now, not hours into the cohort."""
+    rows = read_table(path, _columns)
+    if not rows or not (columns := _columns(rows[0][1])):
+        if not required:
+            return {}
+        raise InputError(
+            f"{path} has no header with a column image_id or case, and one such as sex, age, height or weight. "
+            "Add one and save it as CSV UTF-8, or rename the file."
+        )
+    (where, headings), (name_column, facts) = rows[0], columns
+    for first, *others in facts.values():
+        if others:
+            raise InputError(f"{where}: {headings[first[0]]} and {headings[others[0][0]]} state the same. Keep one.")
+    patients: dict[str, Statements] = {}
+    readings: dict[str, list[object]] = {}
+    for where, cells in rows[1:]:
+        if not (name := cells[name_column]) or cells == headings or cells[0].startswith("# "):
+            continue
+        if UNREADABLE in name:
+            raise InputError(f"{where}: the accents in {name} are not UTF-8. Save the table as CSV UTF-8.")
+        texts = {fact: _with_unit(cells[own[0][0]], own[0][1]) for fact, own in facts.items()}
+        values = [_value(where, fact, text) for fact, text in texts.items()]
+        if readings.setdefault(name, values) != values:
+            raise InputError(f"{where}: {name} is listed before with other values. Keep one row for it.")
+        patients[name] = {fact: Statement(text, path.name) for fact, text in texts.items()}
     return patients
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[int]]:
-    """The header's line number, its delimiter, which a spreadsheet may have changed, and where COLUMNS are."""
-    for number, line in enumerate(lines, 1):
-        for delimiter in ";,\t":
-            names = [name.strip().strip('"').lower().replace(" ", "_") for name in line.split(delimiter)]
-            if set(COLUMNS) <= set(names):
-                return number, delimiter, [names.index(column) for column in COLUMNS]
-    raise InputError(f"{path} has no header with the columns {' and '.join(COLUMNS)}. Add one, or rename the file.")
+def _columns(headings: list[str]) -> Columns | None:
+    keys = [column_key(heading) for heading in headings]
+    facts: dict[str, list[tuple[int, str]]] = {}
+    for fact, words in FACT_COLUMNS.items():
+        pattern = re.compile(rf"(?:patient_?|body_)?(?:{words})(?:_(?:in_)?({'|'.join(HEADING_UNITS)}))?")
+        for column, key in enumerate(keys):
+            if found := pattern.fullmatch(key):
+                facts.setdefault(fact, []).append((column, HEADING_UNITS.get(found[1], "")))
+    name_column = next((keys.index(key) for key in CASE_COLUMNS if key in keys), None)
+    return (name_column, facts) if facts and name_column is not None else None
+
+
+def _with_unit(text: str, unit: str) -> str:
+    return "" if text.lower() in _BLANK else f"{text} {unit}" if unit and re.fullmatch(r"[\d.,]+", text) else text
+
+
+def _value(where: str, fact: str, text: str) -> object:
+    try:
+        return sex_of(text) if fact == "sex" else amount_of(text, MEASURES[fact].unit, MEASURES[fact].name)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

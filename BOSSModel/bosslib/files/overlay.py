@@ -10,8 +10,6 @@ from bosslib.anatomy.labels import REGIONS
 from bosslib.anatomy.structures import ORGANS, STRUCTURES
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
-from bosslib.geometry.transforms import transformed
-from bosslib.geometry.volume import Grid
 from bosslib.surfaces.segmentation import Case
 
 PANEL_PIXELS = 640  # for the longest side of the scan
@@ -28,7 +26,7 @@ CONTOUR_COLOURS = {"skin": (90, 255, 140), "bone": (255, 220, 60), "lung": (90, 
 def draw_overlay(case: Case, meshes: Mapping[str, Mesh], title: str) -> Image.Image:
     """Over the CT, or over the labels if there is none."""
     masks = list(case.segmentation.masks.values())
-    corners = np.concatenate([_corners(volume.grid) for volume in ([case.ct] if case.ct else masks)])
+    corners = np.concatenate([volume.grid.corners for volume in ([case.ct] if case.ct else masks)])
     low, high = corners.min(axis=0) - 10, corners.max(axis=0) + 10
     pixel_mm, centre = (high - low).max() / PANEL_PIXELS, _centre(meshes, low, high)
     sizes = np.ceil((high - low) / pixel_mm).astype(int)
@@ -62,10 +60,6 @@ def draw_overlay(case: Case, meshes: Mapping[str, Mesh], title: str) -> Image.Im
     return sheet
 
 
-def _corners(grid: Grid) -> Floats:
-    return transformed(np.argwhere(np.ones((2, 2, 2))) * (np.array(grid.shape) - 1.0), grid.index_to_ras)
-
-
 def _centre(meshes: Mapping[str, Mesh], low: Floats, high: Floats) -> Floats:
     """Through the middle of the scan, and along the spine where that is in it."""
     inside = {name: m.points[((m.points > low) & (m.points < high)).all(axis=1)] for name, m in meshes.items()}
@@ -84,7 +78,7 @@ def _background(case: Case, points: Floats) -> np.ndarray:
     grey = np.zeros(points.shape[:2], np.uint8)
     masks = sorted(case.segmentation.masks.values(), key=lambda mask: -mask.voxels.size)
     for number, mask in enumerate(masks):
-        low, high = (extreme(_corners(mask.grid), axis=0) for extreme in (np.min, np.max))
+        low, high = (extreme(mask.grid.corners, axis=0) for extreme in (np.min, np.max))
         rows, columns = (
             np.flatnonzero(((line > low - 5) & (line < high + 5))[:, np.ptp(line, axis=0) > 0].all(axis=1))
             for line in (points[:, 0], points[0])

@@ -13,6 +13,9 @@ from scipy import ndimage
 from bosslib.geometry.arrays import Floats, Ints
 from bosslib.geometry.transforms import affine, transformed
 
+Piece = tuple[Sequence[int] | Ints, NDArray[Any]]
+"""The index of a box's first voxel in some grid, and its voxels."""
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -44,6 +47,11 @@ class Grid:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.index_to_ras))) / 1000
 
+    @property
+    def corners(self) -> Floats:
+        """(8, 3) the RAS centres of the outermost voxels."""
+        return transformed(np.argwhere(np.ones((2, 2, 2))) * (np.array(self.shape) - 1.0), self.index_to_ras)
+
     def index(self, points: Floats) -> Floats:
         """(n, 3) RAS points as fractional array indices."""
         return transformed(points, np.linalg.inv(self.index_to_ras))
@@ -51,6 +59,15 @@ class Grid:
     def part(self, corner: Ints, shape: Sequence[int], step: Ints | int = 1) -> Grid:
         """The grid that starts at an index of this one, which may lie outside it."""
         return Grid(tuple(map(int, shape)), self.index_to_ras @ affine(np.eye(3) * step, corner.astype(float)))
+
+    def around(self, points: Floats) -> Grid:
+        """The box of these voxels, continued as far as need be, that holds (n, 3) RAS points."""
+        indices = np.rint(self.index(points)).astype(int)
+        return self.part(indices.min(axis=0), np.ptp(indices, axis=0) + 1)
+
+    def aligned_with(self, other: Grid) -> bool:
+        """Whether both could be cut from one grid."""
+        return self.around(other.corners).same_as(other)
 
     def axial(self, towards: Floats | None = None) -> Grid:
         """The grid of `Volume.axial`."""
@@ -81,13 +98,27 @@ class Volume:
 
     def cropped(self) -> Volume | None:
         """The smallest box around the voxels above zero, as a mask; None if there are none."""
-        slices = np.flatnonzero(self.voxels.max(axis=(1, 2)) > 0)
-        if not len(slices):
-            return None
-        shadow = self.voxels[slices[0] : slices[-1] + 1].max(axis=0) > 0
-        spans = slices, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
-        box = self.part([slice(span[0], span[-1] + 1) for span in spans])
-        return Volume(box.voxels > 0, box.grid)
+        piece = occupied(self.voxels)
+        return piece and Volume(piece[1] > 0, self.grid.part(np.array(piece[0]), piece[1].shape))
+
+    def summed(self, steps: Ints) -> Volume:
+        """How many voxels of this mask lie in each block of (3,) so many, at most 255 in all."""
+        counts = self.voxels.view(np.uint8)
+        for axis in np.argsort(-np.abs(counts.strides)):  # whole rows add fastest
+            first, *others = (counts.swapaxes(0, axis)[start :: steps[axis]] for start in range(steps[axis]))
+            total = first.copy("K") if others else first
+            for other in others:
+                total[: len(other)] += other
+            counts = total.swapaxes(0, axis)
+        return Volume(counts, Grid(counts.shape, self.grid.index_to_ras @ affine(np.diag(steps), (steps - 1) / 2)))
+
+    def resampled(self, grid: Grid) -> Volume | None:
+        """This mask, cropped from a grid that reaches as far as need be."""
+        source = self.padded(1)
+        box = grid.around(source.grid.corners)
+        to_source = np.linalg.inv(source.grid.index_to_ras) @ box.index_to_ras
+        shares = ndimage.affine_transform(source.voxels * np.uint8(255), to_source, output_shape=box.shape, order=1)
+        return Volume(shares > 127, box).cropped()
 
     def axial(self, towards: Floats | None = None) -> Volume:
         """A view whose slices are the most nearly axial ones, however the voxels were stored.
@@ -115,10 +146,26 @@ def union(masks: Sequence[Volume]) -> Volume:
     """One mask of several that were cut from the same grid."""
     if len(masks) == 1:
         return masks[0]
-    boxes = np.array([[(s.start, s.stop) for s in box_in(masks[0].grid, mask.grid)] for mask in masks])
-    low, high = boxes[..., 0].min(axis=0), boxes[..., 1].max(axis=0)
-    grid = masks[0].grid.part(low, high - low)
-    voxels = np.zeros(grid.shape, bool)
-    for mask in masks:
-        voxels[box_in(grid, mask.grid)] |= mask.voxels
-    return Volume(voxels, grid)
+    grid = masks[0].grid
+    return assembled(grid, [([span.start for span in box_in(grid, mask.grid)], mask.voxels) for mask in masks])
+
+
+def occupied(voxels: NDArray[Any], first_slice: int = 0) -> Piece | None:
+    """The smallest box around the voxels above zero, as a view; None if there are none."""
+    slices = np.flatnonzero(voxels.max(axis=(1, 2)) > 0)
+    if not len(slices):
+        return None
+    shadow = voxels[slices[0] : slices[-1] + 1].max(axis=0) > 0
+    rows, columns = np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
+    box = tuple(slice(span[0], span[-1] + 1) for span in (slices, rows, columns))
+    return (first_slice + slices[0], rows[0], columns[0]), voxels[box]
+
+
+def assembled(grid: Grid, pieces: Sequence[Piece]) -> Volume:
+    """One mask of boolean pieces of a grid, cropped to their boxes."""
+    corners = np.array([corner for corner, _ in pieces])
+    low, ends = corners.min(axis=0), corners + [voxels.shape for _, voxels in pieces]
+    whole = np.zeros(ends.max(axis=0) - low, bool)
+    for start, end, (_, voxels) in zip((corners - low).tolist(), (ends - low).tolist(), pieces, strict=True):
+        whole[tuple(map(slice, start, end))] |= voxels
+    return Volume(whole, grid.part(low, whole.shape))

@@ -1,38 +1,26 @@
 """Surface models from a case: islands and cavities dropped, steps smoothed, cut faces marked."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from bosslib.anatomy.findings import Finding
 from bosslib.anatomy.labels import REGIONS
 from bosslib.errors import InputError
-from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
-from bosslib.geometry.polydata import smoothed
-from bosslib.geometry.rasters import contour
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
 from bosslib.progress import Progress, silent
+from bosslib.surfaces.cleaning import Cleaned, cleaned
+from bosslib.surfaces.ct_agreement import agreement
 from bosslib.surfaces.field_of_view import FieldOfView
 from bosslib.surfaces.intestines import ENVELOPE_SPACING_MM
+from bosslib.surfaces.pockets import sealed_body_in_ct
 from bosslib.surfaces.regions import Regions
 from bosslib.surfaces.scan import Scan, Surface
 from bosslib.surfaces.scan_limits import flat_ends, within_ct_circle, within_inscribed_circle
 from bosslib.surfaces.segmentation import Case, Segmentation
-from bosslib.surfaces.skin import body_in_ct
 
-ISLAND_SHARE = 0.03  # smaller pieces of a label are dropped
-IN_PIECES = ("costal_cartilages", "hand", "foot")  # by nature, so only their smallest pieces are islands
 NOTABLE_ISLAND_ML = 0.5
-SMALLEST_ML = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class _Cleaned:
-    mesh: Mesh
-    rim: np.ndarray | bool  # (n,) for a given mesh; one from a mask has none
-    islands: Floats  # (k, 4): a RAS point of each dropped island, and its ml
+LEAST_AGREEMENT = 0.45  # the share of the surfaces that lies on the expected tissue of the CT
 
 
 def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
@@ -44,13 +32,13 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
     shapes = regions.shapes() if regions.labels.keys() & REGIONS.keys() else {}
     skin_from_ct = bool(shapes and ct and ("skin" not in shapes or regions.is_partial("skin")))
 
-    def cleaned(name: str) -> _Cleaned | None:
-        shape = body_in_ct(ct) if ct and skin_from_ct and name == "skin" else shapes[name]
-        return _cleaned(name, shape) if shape else None
+    def make(name: str) -> Cleaned | None:
+        shape = sealed_body_in_ct(ct, case.segmentation) if ct and skin_from_ct and name == "skin" else shapes[name]
+        return cleaned(name, shape) if shape else None
 
     largest_first = sorted(shapes, key=lambda name: -getattr(shapes[name], "voxels", np.empty(0)).size)
     names = list(dict.fromkeys(["skin"] * skin_from_ct + largest_first))
-    made = {name: found for name, found in sorted(zip(names, thread_map(cleaned, names), strict=True)) if found}
+    made = {name: found for name, found in sorted(zip(names, thread_map(make, names), strict=True)) if found}
     if not made.keys() & shapes.keys():
         found = ", ".join(case.segmentation.labels[:8]) or "none: it is empty"
         raise InputError(
@@ -67,16 +55,29 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
     if "bowel" in made:  # its coarse mask is rounded off well before the scan's end
         views["bowel"] = view.behind(view.planes - [0, 0, 0, 1.5 * ENVELOPE_SPACING_MM])
 
-    surfaces, findings = {}, []
+    for name, labels in regions.labels.items():
+        if name in made and not (name == "skin" and skin_from_ct):
+            views[name] = _within_own_grids(views[name], case.segmentation, labels)
+
+    surfaces, findings = {}, list(case.segmentation.findings)
+    if (
+        ct
+        and (share := agreement({x: meshes[x] for x in meshes if x != "skin"}, ct, only_within=True)) < LEAST_AGREEMENT
+    ):
+        message = (
+            f"Only {share:.0%} of the surfaces lie on the tissue that they should in the CT. "
+            "Check that it is the CT that was segmented, and that both are placed alike."
+        )
+        findings.append(Finding("ct_mismatch", (), message, (1 - share) / (1 - LEAST_AGREEMENT)))
     for name, each in made.items():
         partial = bool(np.any(each.rim)) or (regions.is_partial(name) and not (name == "skin" and skin_from_ct))
         cut = views[name].cuts(each.mesh.points) | each.rim
-        surfaces[name] = Surface(each.mesh, cut, views[name], REGIONS.get(name, ()), partial)
+        surfaces[name] = Surface(each.mesh, cut, views[name], REGIONS.get(name, ()), partial, each.islands)
         # A piece near the edge may join the rest beyond it.
         stray_ml = each.islands[view.depth(each.islands[:, :3]) > 20, 3].sum()
         if stray_ml >= NOTABLE_ISLAND_ML and name not in ("bowel", "skin"):
             message = f"{stray_ml:.1f} ml of {name} lay in small islands, which were left out."
-            findings.append(Finding("stray_islands", REGIONS.get(name, (name,)), message))
+            findings.append(Finding("stray_islands", REGIONS.get(name, (name,)), message, stray_ml / NOTABLE_ISLAND_ML))
     return Scan(surfaces, view, regions.sought, regions.unused_labels, tuple(findings), case.landmarks)
 
 
@@ -84,6 +85,15 @@ def _overlaps(grid: Grid, segmentation: Segmentation) -> bool:
     places = [mask.grid.index_to_ras[:3] @ [*np.divide(mask.grid.shape, 2), 1] for mask in segmentation.masks.values()]
     places += [mesh.points.mean(axis=0) for mesh in segmentation.meshes.values()]
     return bool((FieldOfView.of_grid(grid).depth(np.array(places)) > -5).any())
+
+
+def _within_own_grids(view: FieldOfView, segmentation: Segmentation, labels: list[str]) -> FieldOfView:
+    """Masks that came on a smaller grid than the others are cut where that ends."""
+    extents = [segmentation.extents.get(label) for label in labels]
+    if not segmentation.grid or not extents[0] or not all(extent and extent.same_as(extents[0]) for extent in extents):
+        return view
+    own = Grid(extents[0].shape, segmentation.grid.index_to_ras @ extents[0].index_to_ras)
+    return view.behind(FieldOfView.of_grid(own).planes)
 
 
 def _view(grid: Grid | None, ct: Volume | None, meshes: dict[str, Mesh]) -> FieldOfView:
@@ -95,22 +105,3 @@ def _view(grid: Grid | None, ct: Volume | None, meshes: dict[str, Mesh]) -> Fiel
     if grid:
         view = within_inscribed_circle(within_ct_circle(view, ct) if ct else view, grid, list(meshes.values()))
     return view
-
-
-def _cleaned(name: str, shape: Volume | Mesh) -> _Cleaned | None:
-    mesh = contour(shape) if isinstance(shape, Volume) else shape if shape.volume_ml > 0 else shape.inside_out()
-    pieces = mesh.pieces
-    volumes = np.bincount(pieces[mesh.faces[:, 0]], mesh.face_volumes, pieces.max() + 1) / 1000  # cavities are negative
-    share = ISLAND_SHARE / (20 if len(REGIONS.get(name, ())) > 2 or name.startswith(IN_PIECES) else 1)
-    kept = volumes >= max(SMALLEST_ML, min(share * volumes.sum(), volumes.max()))
-    if not kept.any():
-        return None
-    places = np.empty((len(volumes), 3))
-    places[pieces] = mesh.points
-    islands = np.column_stack([places, volumes])[~kept & (volumes > 0)]
-    mesh = mesh if kept.all() else mesh.keeping(kept[pieces])
-    if isinstance(shape, Mesh):
-        return _Cleaned(mesh, mesh.rim, islands)
-    mesh = smoothed(mesh, pass_band=0.03, iterations=20)
-    _ = mesh.normals, mesh.point_areas, mesh.pieces  # cached, while this thread has the mesh to itself
-    return _Cleaned(mesh, False, islands)

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+import numpy as np
+
 from bosslib.anatomy.labels import REGIONS, meaning_of
+from bosslib.errors import InputError
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.geometry.rasters import voxelised
 from bosslib.geometry.volume import Grid, Volume, union
@@ -12,6 +15,7 @@ from bosslib.surfaces.segmentation import Segmentation
 from bosslib.surfaces.skin import solid
 
 MERGING_SPACING_MM = 1.5  # for structures whose parts come as meshes
+LONGEST_BODY_MM = 2500.0
 NEEDED_PARTS = {"bowel": {"small_bowel", "colon"}, "sacrum": {""}, "kidney_left": {""}, "kidney_right": {""}}
 """Parts say nothing of these wholes unless the segmenter also knew the ones named; "" is the whole's own label."""
 
@@ -77,5 +81,7 @@ def _as_masks(meshes: Mapping[str, Mesh]) -> dict[str, Volume]:
     if not meshes:
         return {}
     points = joined(list(meshes.values())).points
+    if np.ptp(points, axis=0).max() > LONGEST_BODY_MM:
+        raise InputError(f"The meshes {', '.join(meshes)} span over {LONGEST_BODY_MM:.0f} mm. Export them in mm.")
     grid = Grid.covering(points.min(axis=0), points.max(axis=0), MERGING_SPACING_MM)
     return {label: mask for label, mesh in meshes.items() if (mask := voxelised(mesh, grid).cropped())}

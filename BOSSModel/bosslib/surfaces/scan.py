@@ -23,6 +23,7 @@ class Surface:
     view: FieldOfView
     covers: tuple[str, ...]  # the structures that it may be the surface of; none for a bone that the template lacks
     partial: bool = False  # the label covers only some of the structure, even within the view
+    islands: Floats = field(default_factory=lambda: np.empty((0, 4)))  # (k, 4) a RAS point and the ml of each dropped
 
     def keeping(self, kept: Bools) -> Surface:
         return replace(self, mesh=self.mesh.keeping(kept), cut=self.cut[kept])

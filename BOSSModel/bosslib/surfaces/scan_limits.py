@@ -19,7 +19,7 @@ END_ZONE_MM = 45.0
 # show an end of the scan, and so does one large face.
 SMALL_FACE_MM2, LARGE_FACE_MM2 = 40.0, 700.0
 NARROWEST_SCAN_MM = 120.0
-PADDING_HU = -1024  # scanners fill the corners outside the reconstruction circle with this or less
+SMALLEST_CIRCLE = 0.5  # of the slices' width; a smaller one is a round body in air without noise
 
 
 def flat_ends(view: FieldOfView, meshes: Mapping[str, Mesh], spacing: Floats, axes: Sequence[int]) -> Floats:
@@ -92,7 +92,10 @@ def within_inscribed_circle(view: FieldOfView, grid: Grid, meshes: Sequence[Mesh
 def within_ct_circle(view: FieldOfView, ct: Volume) -> FieldOfView:
     """The view, less what the padding of an axial CT shows to lie outside its reconstruction circle."""
     slices = ct.voxels[:: max(1, len(ct.voxels) // 16)]
-    padding = (slices.max(axis=0) <= PADDING_HU) & (slices.max(axis=0) == slices.min(axis=0))
+    # Scanners and converters pad with -3024, -1024, -1000 or 0: whatever all the slices hold in their corners.
+    corners = [0, 0, -1, -1], [0, -1, 0, -1]
+    pieces = ndimage.label((slices == np.median(slices[0][corners])).all(axis=0))[0]
+    padding = np.isin(pieces, pieces[corners]) & (pieces > 0)
     rim = np.argwhere(ndimage.binary_dilation(padding) & ~padding)
     if len(rim) < 50:
         return view
@@ -102,6 +105,6 @@ def within_ct_circle(view: FieldOfView, ct: Volume) -> FieldOfView:
     radii = length(flat - centre)
     return (
         view
-        if radii.std() > voxel_mm
+        if radii.std() > voxel_mm or 2 * radii.mean() < SMALLEST_CIRCLE * (ct.grid.shape * ct.grid.spacing)[1:].min()
         else replace(view, circle=(centre[0], centre[1], float(radii.mean()) - 1.5 * voxel_mm))
     )

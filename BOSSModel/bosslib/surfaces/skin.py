@@ -10,13 +10,16 @@ SKIN_HU = -400
 COARSE_MM = 3.0  # the body is told from the table on a grid this coarse
 THINNEST_MM = 6.0  # half the thickness of what counts as body: tables, blankets and cables are thinner
 SMALLEST_PIECE_ML = 100.0
+SLAB_VOXELS = 1 << 20
 
 
 def body_in_ct(ct: Volume) -> Volume | None:
-    """The solid mask of the patient alone, or None if the CT shows none."""
-    dense = Volume(ct.voxels > SKIN_HU, ct.grid)
+    """The solid mask of the patient alone, or None if the CT shows no outline."""
     steps = np.maximum(1, np.rint(COARSE_MM / ct.grid.spacing)).astype(int)
-    coarse = dense.part([slice(None, None, step) for step in steps])
+    sparse = ct.part([slice(None, None, step) for step in steps])
+    coarse = Volume(sparse.voxels > SKIN_HU, sparse.grid)
+    if coarse.voxels.all():  # a crop from within the body
+        return None
     ball = _disc(coarse, THINNEST_MM)
     # Fill the lungs only after the opening: before it, a hollow table would fill as well.
     cores = ndimage.binary_erosion(coarse.voxels, ball, border_value=1)
@@ -27,9 +30,11 @@ def body_in_ct(ct: Volume) -> Volume | None:
     cores = np.concatenate([[False], sizes >= min(SMALLEST_PIECE_ML, sizes.max())])[pieces]
     near = ndimage.binary_dilation(cores, _disc(coarse, THINNEST_MM + COARSE_MM))
     near |= _bridges(coarse.voxels, near)
-    for axis, step in enumerate(steps):
-        near = near.repeat(step, axis)
-    return solid(Volume(dense.voxels & near[tuple(map(slice, ct.voxels.shape))], ct.grid))
+    slices, rows, columns = (np.arange(size) // step for size, step in zip(ct.voxels.shape, steps, strict=True))
+    body = np.empty(ct.voxels.shape, bool)
+    for slab in _slabs(body):
+        body[slab] = _filled((ct.voxels[slab] > SKIN_HU) & near[slices[slab]].take(rows, 1).take(columns, 2))
+    return Volume(body, ct.grid)
 
 
 def _bridges(dense: Bools, body: Bools) -> Bools:
@@ -48,9 +53,22 @@ def _disc(volume: Volume, radius_mm: float) -> Bools:
 
 def solid(mask: Volume) -> Volume:
     """Filled slice by slice, which also closes lungs and gut that the scan's end leaves open."""
+    body = np.empty(mask.voxels.shape, bool)
+    for slab in _slabs(body):
+        body[slab] = _filled(mask.voxels[slab])
+    return Volume(body, mask.grid)
+
+
+def _slabs(voxels: Bools) -> list[slice]:
+    """Labelling takes four bytes a voxel, so it is done a few slices at a time."""
+    step = max(1, SLAB_VOXELS // voxels[0].size)
+    return [slice(first, first + step) for first in range(0, len(voxels), step)]
+
+
+def _filled(voxels: Bools) -> Bools:
     in_plane = np.zeros((3, 3, 3), bool)
     in_plane[1] = ndimage.generate_binary_structure(2, 1)
-    air, count = ndimage.label(~np.pad(mask.voxels, ((0, 0), (1, 1), (1, 1))), in_plane)
+    air, count = ndimage.label(~np.pad(voxels, ((0, 0), (1, 1), (1, 1))), in_plane)
     is_body = np.ones(count + 1, bool)
     is_body[air[:, 0, 0]] = False
-    return Volume(is_body[air[:, 1:-1, 1:-1]], mask.grid)
+    return is_body.take(air)[:, 1:-1, 1:-1]

@@ -1,0 +1,72 @@
+"""Reading NRRD and MetaImage."""
+
+import math
+import re
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bosslib.errors import InputError
+from bosslib.files.stored_image import BEST_COMPRESSION, Slabs, StoredImage, check_size, cut_short, slices_per_slab
+from bosslib.geometry.transforms import FLIP_RAS_LPS, affine
+from bosslib.geometry.volume import Grid
+
+KIND = "NRRD or MetaImage"
+_PACKED = re.compile(rb"^(encoding: *gz|CompressedData *= *[Tt])", re.M)
+_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\r?$", re.M)
+
+
+def open_with_itk(path: Path) -> StoredImage:
+    import SimpleITK  # slow to import, and NIfTI does without
+
+    reader = SimpleITK.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:
+        raise cut_short(path, f"{KIND} with a valid position and spacing") from error
+    sizes, dimensions, layers = reader.GetSize(), reader.GetDimension(), reader.GetNumberOfComponents()
+    if dimensions < 3 or math.prod(sizes[3:]) > 1:
+        raise InputError(f"{path} is not one 3D volume. Save the one that you mean as a 3D image.")
+    shape = sizes[2::-1]
+    check_size(path, (layers, *shape) if layers > 1 else shape)
+    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    if path.suffix.lower() in (".nrrd", ".nhdr") and "NRRD_space" not in fields:
+        raise InputError(f"{path} does not say how it is oriented (no space). Export it again from the original.")
+    stored = SimpleITK.GetArrayViewFromImage(SimpleITK.Image([1, 1], reader.GetPixelID())).dtype
+    if layers * math.prod(shape) * stored.itemsize > _most_bytes(path):
+        raise cut_short(path, KIND)
+    dtype = np.dtype(np.float32) if stored.kind == "f" else stored
+
+    @cache
+    def image() -> Any:
+        try:
+            return reader.Execute()
+        except RuntimeError as error:
+            raise cut_short(path, KIND) from error
+
+    def slabs(layer: int) -> Slabs:
+        voxels, step = SimpleITK.GetArrayViewFromImage(image()).reshape(*shape, layers), slices_per_slab(shape, stored)
+        for first in range(0, shape[0], step):
+            yield first, voxels[first : first + step, ..., layer].astype(dtype)
+
+    axes = (np.reshape(reader.GetDirection(), (dimensions, dimensions)) * reader.GetSpacing())[:3, :3]
+    grid = Grid.from_ijk(shape, FLIP_RAS_LPS @ affine(axes, np.array(reader.GetOrigin()[:3])))
+    return StoredImage(path, grid, dtype, [partial(slabs, layer) for layer in range(layers)], fields)
+
+
+def _most_bytes(path: Path) -> float:
+    """Of voxels that the file can hold. ITK takes the memory first, and pads a MetaImage that ends early."""
+    with path.open("rb") as file:
+        header = file.read(1 << 20).partition(b"\n\n")[0]
+    named = _DATA_FILE.search(header)
+    data = path if not named or named[1].upper() == b"LOCAL" else path.parent / named[1].decode(errors="replace")
+    if not data.is_file():  # a list of files, or one that ITK will miss
+        return math.inf
+    if (claimed := re.search(rb"^CompressedDataSize *= *(\d+)", header, re.M)) and int(
+        claimed[1]
+    ) > data.stat().st_size:
+        return 0
+    return data.stat().st_size * (BEST_COMPRESSION if _PACKED.search(header) else 1)
