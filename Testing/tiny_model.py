@@ -84,6 +84,7 @@ def tiny_body(seed, model=None, **changes):
 def tiny_workers(tasks, _jobs):
     """In place of `run_locally` in a cohort: a case's file holds the seed of its body."""
     for name, task in tasks.items():
-        files, patient, _ = task.args
+        files = task.args[0]
+        patient = Patient().completed_by(files.stated)
         body = as_stored(tiny_body(int(files.segmentation.read_text()), patient=patient))
         yield name, (body, contribution_of(tiny_model().template, body))

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.files.archive import opened_archive, typed, write_archive
 from bosslib.files.atomic import replacing_file
@@ -26,12 +25,12 @@ class Source:
     state: str  # a digest of all that its registration reads
 
     @classmethod
-    def of(cls, name: str, files: CaseFiles, patient: Patient) -> "Source":
+    def of(cls, name: str, files: CaseFiles) -> "Source":
         path = files.segmentation
         read = [path, *sorted(path.rglob("[!.]*")), own_label_table(path), Path(files.labels) if files.labels else None]
         stats = [(file.name, file.stat()) for file in read if file and file.is_file()]
         stamps = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-        return cls(name, _digest(str(path)), _digest((stamps, files, patient)))
+        return cls(name, _digest(str(path)), _digest((stamps, files)))
 
 
 class Journal:

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.files.atomic import checksum
 from bosslib.files.cases import CaseFiles
@@ -61,10 +60,10 @@ def cohort(options: CohortOptions, progress: Progress = silent) -> CohortResult:
     study = Study(options.study)
     progress(0.0, "Finding the cases")
     found = {
-        name: (replace(files, corrections=options.corrections), patient)
-        for name, (files, patient) in find_cases(options.cases, options.labels).items()
+        name: replace(files, corrections=options.corrections)
+        for name, (files, _) in find_cases(options.cases, options.labels).items()
     }
-    sources = {name: Source.of(name, *case) for name, case in found.items()}
+    sources = {name: Source.of(name, files) for name, files in found.items()}
     base = study.base_file(options.model).resolve()
     read_model(base)  # if damaged, it would fail every case
     run = partial(_run, base=base, options=options, progress=span(progress, 0.0, 0.9))
@@ -115,10 +114,10 @@ def _finished(cases: StudyCases, journal: Journal, sources: Mapping[str, Source]
 
 
 def _run(
-    pending: Mapping[str, tuple[CaseFiles, Patient]], base: Path, options: CohortOptions, progress: Progress
+    pending: Mapping[str, CaseFiles], base: Path, options: CohortOptions, progress: Progress
 ) -> Generator[Ended, None, None]:
     """Always with the base, never the model learned so far, so that no case depends on those before it."""
-    tasks = {name: partial(register_case, *case, base) for name, case in pending.items()}
+    tasks = {name: partial(register_case, files, base) for name, files in pending.items()}
     progress(0.0, f"Registering {len(tasks)} cases")
     if options.scheduler:
         outcomes = run_on_cluster(tasks, options.scheduler)

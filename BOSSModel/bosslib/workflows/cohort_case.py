@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
 from bosslib.files.body_file import as_stored
 from bosslib.files.cases import CaseFiles
 from bosslib.files.study_cases import Contribution
@@ -13,7 +12,7 @@ from bosslib.workflows.study_model import contribution_of
 Registered = tuple[Body, Contribution]
 
 
-def register_case(files: CaseFiles, patient: Patient, model: Path) -> Registered:
-    result = register(RegisterOptions(files, patient=patient, model=model))
+def register_case(files: CaseFiles, model: Path) -> Registered:
+    result = register(RegisterOptions(files, model=model))
     body = as_stored(result.body)  # so that `add` would get the same sample
     return body, contribution_of(result.template, body)
