@@ -64,6 +64,8 @@ def test_a_phantom_with_raised_arms(tmp_path):
     hand, skull = (np.argwhere(image.get_fdata() == values[name])[:, 2].mean() for name in ("hand_left", "skull"))
     assert image.header.get_zooms() == (8, 8, 8)
     assert hand > skull
+    later = export(ExportOptions(tmp_path / "body_0001", spacing_mm=8)).phantom
+    assert np.array_equal(image.get_fdata().T, later.labels.voxels)
 
 
 def test_a_smaller_cohort_replaces_a_larger_one_whole(tmp_path):

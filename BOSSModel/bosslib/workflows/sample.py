@@ -14,7 +14,7 @@ from bosslib import __version__
 from bosslib.anatomy.patient import FACTS, Patient
 from bosslib.errors import InputError
 from bosslib.files.atomic import replacing_results
-from bosslib.files.body_file import BODY_FILE, write_body
+from bosslib.files.body_file import BODY_FILE, as_stored, write_body
 from bosslib.files.exports import DEFAULT_SPACING_MM, FORMATS, format_named
 from bosslib.files.model_file import read_model
 from bosslib.files.tables import write_table
@@ -125,7 +125,7 @@ def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Body,
         swelling = template.part(body.vertices, "skin").volume_ml / template.part(rest, "skin").volume_ml
         weight = round(weight * swelling, 1)
         measured = Measured(sex, height, weight, round(weight / (height / 100) ** 2, 1))
-        return body, measured
+        return as_stored(body), measured
     raise InputError(f"Hardly anyone is like this patient ({options.patient}). Give both height and weight.")
 
 
