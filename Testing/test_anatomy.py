@@ -40,3 +40,49 @@ def test_an_impossible_patient_is_refused(facts):
 def test_what_the_user_says_takes_precedence():
     stated = statements("a table", {"sex": "female", "height_cm": "16", "weight_kg": 60})
     assert Patient(height_cm=170).completed_by(stated) == Patient("F", 170, 60)
+
+
+@pytest.mark.parametrize(
+    ("fact", "text", "value"),
+    [
+        *(("height_cm", text, 175) for text in ("175", "1.75", "1,75", "1.75m", "175 CM", "1750mm", "1m75", 175.0)),
+        *(("height_cm", text, 175.26) for text in ("5ft9in", "5'9\"", "5' 9", "69in")),
+        ("weight_kg", "154lb", 69.85),
+        ("weight_kg", "11st", 69.85),
+        ("weight_kg", "70,5 kg", 70.5),
+        ("age_years", "045Y", 45),
+        ("waist_cm", "0.9", 90),
+        *(("sex", text, "M") for text in ("m", "male", " M ")),
+        ("sex", "O", None),
+        *(("height_cm", text, None) for text in ("0", "", "0.0", "n/a")),
+    ],
+)
+def test_a_value_is_read_as_people_write_it_and_the_reading_is_kept(fact, text, value):
+    patient = Patient().completed_by(statements("a table", {fact: text}))
+    assert getattr(patient, fact) == value
+    assert patient.sources[fact].startswith(f"a table: {str(text)!r}, read as {value or 'unknown'}")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"height_cm": "69"}, "140 to 205 cm"),
+        ({"height_cm": "tall"}, "with a unit"),
+        ({"height_cm": "-175"}, "with a unit"),
+        ({"weight_kg": "70m"}, "kg, lb"),
+        ({"height_cm": 150, "weight_kg": 150}, "34 to 124 kg"),
+        ({"sex": "1"}, "F or M"),
+    ],
+)
+def test_an_impossible_value_is_refused_or_if_it_is_not_needed_left_unknown(values, message):
+    with pytest.raises(InputError, match=f"{message}.*a table"):
+        Patient().completed_by(statements("a table", values))
+    patient, fact = Patient().completed_by(statements("a table", values), strict=False), list(values)[-1]
+    assert getattr(patient, fact) is None
+    assert message in patient.sources[fact]
+
+
+@pytest.mark.parametrize("age", ["006M", "012Y", "17"])
+def test_a_child_is_always_refused(age):
+    with pytest.raises(InputError, match="18 to 110 years"):
+        Patient().completed_by(statements("DICOM", {"age_years": age}), strict=False)

@@ -25,7 +25,7 @@ ALSO_ALLOWED = {
     "model": {"torch"},
     "estimation": {"torch"},
     "scene": {"slicer"},
-    "panels": {"slicer", "qt", "ctk"},
+    "panels": {"slicer", "qt", "ctk", "PyTorchUtils", "SampleData"},
     "workers": {"dask", "distributed"},
 }
 MODULES = sorted(PACKAGE.rglob("*.py"))

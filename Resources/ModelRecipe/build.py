@@ -8,7 +8,6 @@ Each stage is kept in the cache, so a stopped build resumes. Delete a stage's fi
 import argparse
 import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,11 +18,13 @@ from atlas import Atlas
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.files.atomic import replacing_file
 from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
+from bosslib.files.study_cases import HeldBack
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
 from bosslib.learning.update import learned, updated
 from bosslib.model.body_model import BodyModel
 from bosslib.model.template import Template
+from calibration import calibrated
 from deformations import Deformations
 from joints import joint_places
 from patients import laid_down, mean_vertices
@@ -66,7 +67,7 @@ def build(data: Path, cache: Path, output: Path) -> None:
 
     def at_patients_mean(template: Template, number: int) -> Template:
         results = registered(prior_file(f"draft-{number}", template, DRAFT_BODIES), torsos)
-        bodies = [body for body, given in results.values() if not given.held_back]
+        bodies = [results[name][0] for name in admitted(results)]
         return tidied(template, laid_down(template, mean_vertices(template, bodies), bodies))
 
     for number in range(MEAN_PASSES):
@@ -77,13 +78,12 @@ def build(data: Path, cache: Path, output: Path) -> None:
     prior = read_model(prior_file("prior", template, FINAL_BODIES))
     results = registered(cache / "prior.boss", sorted(case for case in data.glob("train/*") if case.is_dir()))
     for name, (_, given) in results.items():
-        if given.held_back:
-            print(f"Held back {name}: {given.held_back}")
+        if isinstance(given, HeldBack):
+            print(f"Held back {name}: {given.reason}")
     prior = weighted(prior, PRIOR_EVIDENCE, LOCAL_EVIDENCE)
     space = updated(prior.template, prior.space, list(admitted(results).values()))
-    write_model(
-        output, BodyModel(prior.template, space, SHIPPED_MODEL.with_name("CREDITS.md").read_text(encoding="utf-8"))
-    )
+    attribution = SHIPPED_MODEL.with_name("CREDITS.md").read_text(encoding="utf-8")
+    write_model(output, calibrated(BodyModel(prior.template, space, attribution), data))
 
 
 def _solids(atlas: Atlas) -> dict[str, Mesh]:
@@ -102,16 +102,12 @@ def _skin(atlas: Atlas, inner: Mapping[str, Mesh]) -> tuple[Mesh, Floats]:
 
 def _prior(template: Template, woman_less_man: Floats, surveys: Path, count: int) -> BodyModel:
     random = np.random.default_rng(0)
-    population, deformations, samples = Population(template, woman_less_man), Deformations(template), []
-    for sex in "FM":
-        for amounts in population.fitted(records_of(surveys, sex, count // 2, random), sex, random):
-            sample = population.sample(amounts, sex)
-            samples.append(
-                replace(
-                    sample,
-                    coefficients=(sample.coefficients + deformations.draw(sample.traits[2], random)).astype(np.float32),
-                )
-            )
+    population, deformations = Population(template, woman_less_man), Deformations(template)
+    samples = [
+        sample
+        for sex in "FM"
+        for sample in population.samples(records_of(surveys, sex, count // 2, random), sex, random)
+    ]
     local = [deformations.local_modes(name, LOCAL_EVIDENCE, random) for name in template.names]
     return BodyModel(template, learned(template, samples, local, PRIOR_EVIDENCE), credits="")
 

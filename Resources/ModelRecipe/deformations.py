@@ -7,7 +7,7 @@ import numpy as np
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.geometry.arrays import Floats, Ints, length, unit
 from bosslib.learning.ppca import leading
-from bosslib.model.shape_space import LocalModes
+from bosslib.model.shape_space import AVERAGE_BULK_MM, LocalModes
 from bosslib.model.template import Template
 from variations import Variations
 
@@ -40,7 +40,7 @@ LOCAL: dict[str, tuple[int, Scales]] = {  # the number of modes, too. The first 
     "organ": (26, ((100.0, 6.5), (40.0, 2.5))),
     "bone": (0, ()),  # of the forearm, hand, shank and foot, which are too close under the skin to vary alone
 }
-AVERAGE_BULK_MM, BULK_PER_BREATH_MM = 121.0, 24.0
+BULK_PER_BREATH_MM = 24.0
 WAVES, DRAWS = 48, 400
 
 
@@ -58,7 +58,7 @@ class Deformations:
         return self._template.patch_weights.T @ values / self._template.patch_weights.sum(axis=0)
 
     def draw(self, bulk_mm: float, random: np.random.Generator) -> Floats:
-        """(4P, 3) mm, across structures, for a body of this bulk (see `traits_of`)."""
+        """(4P, 3) mm, across structures, for a body of this bulk (see `bulk_mm`)."""
         # A heavy belly lifts the diaphragm. Without that, the lungs would grow with the girth of the chest.
         breathing = random.standard_normal(2) - [(bulk_mm - AVERAGE_BULK_MM) / BULK_PER_BREATH_MM, 0]
         field = self._waves(WHOLE_TRUNK, np.arange(len(self._trunk)), random) * self._trunk[:, None, None]

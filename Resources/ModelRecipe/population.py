@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bosslib.anatomy.patient import BMI_RANGE, HEIGHT_RANGE_CM, Patient
+from bosslib.anatomy.patient import BMI_RANGE, HEIGHT_RANGE_CM
 from bosslib.geometry.arrays import Floats
 from bosslib.learning.samples import Sample
 from bosslib.model.measures import height_cm, weight_kg
-from bosslib.model.shape_space import traits_of
+from bosslib.model.shape_space import bulk_mm, traits_from
 from bosslib.model.tape import Tape
 from bosslib.model.template import Template
+from deformations import Deformations
 from surveys import COLUMNS, completed, read_ansur, read_nhanes
 from variations import Variations, womanly
 
@@ -46,7 +47,17 @@ class Population:
         self._weighed = template.within("skin", "lung_left", "lung_right")
         self._weighed_fields = np.ascontiguousarray(self.fields[:, self._weighed])
         self._site_fields = np.array([self.tape.sites @ field for field in self.fields])
-        self._sites, self._scratch = self.tape.sites @ template.mesh.points, template.mesh.points.copy()
+        self._scratch = template.mesh.points.copy()
+        self._start_from(np.zeros_like(self.coefficients[0]))
+
+    def _start_from(self, deformation: Floats) -> None:
+        """The (4P, 3) mm that the next body has besides the variations."""
+        points = self.template.shaped(deformation)
+        self._deformation, self._sites, self._weighed_points = (
+            deformation,
+            self.tape.sites @ points,
+            points[self._weighed],
+        )
 
     def vertices(self, amounts: Floats) -> Floats:
         return self.template.mesh.points + np.tensordot(amounts, self.fields, 1)
@@ -54,17 +65,36 @@ class Population:
     def measures(self, amounts: Floats, sex: str) -> Floats:
         """The `MEASURED` columns of the body with these amounts of each field."""
         read = self.tape.read(self._sites + np.tensordot(amounts, self._site_fields, 1))
-        self._scratch[self._weighed] = self.template.mesh.points[self._weighed] + np.tensordot(
-            amounts, self._weighed_fields, 1
-        )
+        self._scratch[self._weighed] = self._weighed_points + np.tensordot(amounts, self._weighed_fields, 1)
         read |= {
             "weight": weight_kg(self.template, self._scratch, sex),
             "stature": 10 * height_cm(self.template, self._scratch),
         }
         return np.array([read[COLUMNS[index]] for index in MEASURED])
 
-    def fitted(self, records: Floats, sex: str, random: np.random.Generator) -> Iterator[Floats]:
-        """The amounts for each (COLUMNS,) record. What no measure settles is drawn at random."""
+    def samples(self, records: Floats, sex: str, random: np.random.Generator) -> Iterator[Sample]:
+        """A body for each (COLUMNS,) record. Its traits are measured on the mesh, so the model knows its own weight."""
+        stature = MEASURED.index(COLUMNS.index("stature"))
+        for record, amounts in zip(
+            records, self.fitted(records, sex, random, Deformations(self.template)), strict=True
+        ):
+            measures = self.measures(amounts, sex)
+            coefficients = (self._deformation + np.tensordot(amounts, self.coefficients, 1)).astype(np.float32)
+            yield Sample(
+                coefficients,
+                np.ones(len(coefficients) // 4, bool),
+                traits_from(sex, measures[stature], measures[0], record[COLUMNS.index("age")]),
+                self.template.skeleton.rest_pose().rotations,
+            )
+
+    def fitted(
+        self, records: Floats, sex: str, random: np.random.Generator, deformations: Deformations | None = None
+    ) -> Iterator[Floats]:
+        """The amounts for each (COLUMNS,) record. What no measure settles is drawn at random.
+
+        A body is deformed before it is fitted, so that it still measures as its record does.
+        """
+        self._start_from(np.zeros_like(self._deformation))
         centre = np.array([WOMAN.get(name, 0) * (0.5 if sex == "F" else -0.5) for name in self.names] + [sex == "F"])
         spread = np.array(
             [0.2 if name in WOMAN else SPREAD.get(name, 1.0) for name in self.names] + [0.15 * (sex == "F")]
@@ -74,9 +104,11 @@ class Population:
         on_average = spread * [0.15 if name in ("belly", "chest_depth") else 1 for name in [*self.names, "womanly"]]
         typical = self._solved(np.nanmedian(records[:, MEASURED], axis=0), sex, centre, on_average, tolerance)
         slopes = self._slopes(typical, sex)
-        for record in records[:, MEASURED]:
+        for record in records:
+            if deformations:
+                self._start_from(deformations.draw(bulk_mm(record[0], record[COLUMNS.index("stature")]), random))
             drawn = typical + 0.7 * np.minimum(3 * spread, 1) * random.standard_normal(len(centre)).clip(-2.5, 2.5)
-            yield self._solved(record, sex, drawn, spread, tolerance, slopes)
+            yield self._solved(record[MEASURED], sex, drawn, spread, tolerance, slopes)
 
     def _slopes(self, amounts: Floats, sex: str) -> Floats:
         here = np.log(self.measures(amounts, sex))
@@ -95,16 +127,6 @@ class Population:
             misses = np.log(record / self.measures(amounts, sex))[known]
             amounts = centre + gain @ (misses + jacobian @ (amounts - centre))
         return amounts
-
-    def sample(self, amounts: Floats, sex: str) -> Sample:
-        """Its traits are measured on the mesh, so that the model learns what its own bodies weigh."""
-        weight, stature = self.measures(amounts, sex)[[0, MEASURED.index(COLUMNS.index("stature"))]]
-        traits = traits_of(Patient(sex))
-        traits[1:] = stature, np.sqrt(1e6 * weight / (np.pi * stature))
-        coefficients = np.tensordot(amounts, self.coefficients, 1).astype(np.float32)
-        return Sample(
-            coefficients, np.ones(len(coefficients) // 4, bool), traits, self.template.skeleton.rest_pose().rotations
-        )
 
 
 def records_of(folder: Path, sex: str, count: int, random: np.random.Generator) -> Floats:

@@ -31,7 +31,7 @@ def registered(model: Path, cases: Sequence[Path]) -> dict[str, Registered]:
 
 
 def admitted(results: dict[str, Registered]) -> dict[str, Sample]:
-    return {name: Sample(**given.sample) for name, (_, given) in results.items() if not given.held_back}
+    return {name: given for name, (_, given) in results.items() if isinstance(given, Sample)}
 
 
 def weighted(prior: BodyModel, whole: float, local: float) -> BodyModel:

@@ -27,6 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"boss: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("boss: There is not enough memory for this input. Crop or resample it.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     print(summary)

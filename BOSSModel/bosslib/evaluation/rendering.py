@@ -15,12 +15,16 @@ TOWARDS_LIGHT = np.array([-0.3, -0.4, -0.866])
 PIXEL_MM, MARGIN_MM = 2.2, 20.0
 
 
-def picture(template: Template, vertices: Floats, view: Floats = FRONT) -> Image.Image:
-    """(V, 3) RAS mm vertices under a translucent skin, in parallel projection. All pictures are to one scale."""
+def picture(template: Template, vertices: Floats, view: Floats = FRONT, colours: Floats | None = None) -> Image.Image:
+    """(V, 3) RAS mm vertices under a translucent skin, in parallel projection. All pictures are to one scale.
+
+    The (V, 3) RGB colours are the structures' own, unless they are given.
+    """
     points = vertices @ view.T
     mesh = Mesh((points - points.min(axis=0) + MARGIN_MM) / PIXEL_MM, template.mesh.faces)
     width, height = (mesh.points.max(axis=0)[:2] + MARGIN_MM / PIXEL_MM).astype(int)
-    colours = np.array([STRUCTURES[name].colour for name in template.names])[template.owners]
+    if colours is None:
+        colours = np.array([STRUCTURES[name].colour for name in template.names])[template.owners]
     colours = colours * (0.35 + 0.65 * (mesh.normals @ TOWARDS_LIGHT).clip(0))[:, None]
     is_skin = template.layer("skin")
     opacities = np.where(is_skin, 0.85 - 0.7 * np.abs(mesh.normals[:, 2]), 1.0)  # skin shows most at its outline

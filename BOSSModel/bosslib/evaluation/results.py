@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from bosslib.evaluation.estimators import MethodError, method_errors
 from bosslib.evaluation.measurements import Measure
 from bosslib.evaluation.portrait import Portrait, portray
 from bosslib.evaluation.specificity import Specificity, specificity
@@ -21,6 +22,7 @@ class Evaluation:
     skipped: dict[str, str]
     portrait: Portrait
     specificity: dict[str, Specificity]  # by structure
+    methods: list[MethodError]  # of default patients
 
     def by_case(self, trial: Trial, measure: Measure, structures: Collection[str]) -> dict[str, float]:
         """The mean over these structures, for each case that had the trial and shows any of them."""
@@ -46,4 +48,5 @@ def gather(
         skipped=dict(sorted((skipped or {}).items())),
         portrait=portray(model, random_bodies, progress),
         specificity=specificity(model, [case.shapes for case in admitted.values()]),
+        methods=method_errors(model),
     )

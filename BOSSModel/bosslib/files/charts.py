@@ -1,4 +1,4 @@
-"""Line charts and box plots, as SVG to put in a page."""
+"""Line charts, bar charts and box plots, as SVG to put in a page."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -54,6 +54,28 @@ def box_plot(groups: Mapping[str, Mapping[str, Sequence[float]]], title: str, le
     if level:
         marks.append(_line(LEFT, axis(level), RIGHT, axis(level), "#444", dashes="6 5"))
     return _chart(axis, series, marks, BOTTOM + 135)
+
+
+def bar_chart(groups: Mapping[str, Mapping[str, tuple[float, float]]], title: str) -> str:
+    """A mean and its standard deviation, by group and then by series."""
+    series = list(next(iter(groups.values())))
+    axis, room = (
+        _Axis(map(sum, (bar for g in groups.values() for bar in g.values())), title),
+        (RIGHT - LEFT) / len(groups),
+    )
+    width, marks = 0.6 * room / len(series), []
+    for number, (label, group) in enumerate(groups.items()):
+        marks.append(_text(LEFT + (number + 0.5) * room, BOTTOM + 18, label))
+        for place, ((mean, deviation), colour) in enumerate(zip(group.values(), COLOURS, strict=False)):
+            left = LEFT + (number + 0.2) * room + place * width
+            marks += [
+                f'<rect x="{left:.1f}" y="{axis(mean):.1f}" width="{width:.1f}" height="{BOTTOM - axis(mean):.1f}" '
+                f'fill="{colour}"><title>{mean:.1f}</title></rect>',
+                _line(
+                    left + width / 2, axis(max(0, mean - deviation)), left + width / 2, axis(mean + deviation), "#000"
+                ),
+            ]
+    return _chart(axis, series, marks, BOTTOM + 30)
 
 
 class _Axis:

@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL.Image import Image
 
 from bosslib import __version__
+from bosslib.evaluation.estimators import PAPER_MM
 from bosslib.evaluation.measurements import Measure
 from bosslib.evaluation.portrait import FOLD_DEGREES, Likeness, Portrait
 from bosslib.evaluation.results import Evaluation
@@ -17,6 +18,7 @@ from bosslib.evaluation.summary import summary
 from bosslib.evaluation.trials import Protocol, Trial
 from bosslib.files import evaluation_charts as charts
 from bosslib.files.atomic import replacing_results
+from bosslib.files.charts import bar_chart
 from bosslib.files.evaluation_tables import case_rows, write_tables
 
 REPORT = "report.html"
@@ -67,6 +69,7 @@ def write_report(folder: Path, evaluation: Evaluation, model_name: str) -> None:
             *_accuracy(evaluation),
             *_synthetic_bodies(evaluation),
             *_coverage(evaluation),
+            *_default_patients(evaluation),
             *_model_card(evaluation.portrait),
             "<h2>Cases</h2>",
             _table(("case", "status", "reason"), case_rows(evaluation)),
@@ -178,6 +181,23 @@ def _coverage(evaluation: Evaluation) -> Iterator[str]:
     )
     for protocol, groups in ((Protocol.FIT_SKIN, charts.INNER_GROUPS), (Protocol.FIT_SKELETON, charts.ORGAN_GROUPS)):
         yield charts.structure_chart(evaluation, {protocol: Trial(protocol)}, Measure.COVERAGE, groups)
+
+
+def _default_patients(evaluation: Evaluation) -> Iterator[str]:
+    errors: dict[str, dict[str, tuple[float, float]]] = {}
+    for row in evaluation.methods:
+        errors.setdefault(row.method, {})["men" if row.sex == "M" else "women"] = row.mean_mm, row.deviation_mm
+    yield (
+        "<h2>Default patients, by method and sex</h2><p>Figure 3 of Zhong et al., <i>Comparison of Default Patient "
+        "Surface Model Estimation Methods</i>: the skin's vertex error, with its standard deviation. Each method "
+        "learned from nine tenths of the bodies and estimated the rest from height and weight. <b>These bodies are "
+        "synthetic</b>, drawn from the model, and easier than the paper's real scans: a smaller error here is no win. "
+        "The posterior is that model's own, so it has the advantage too."
+        f"{' The network is left out, since torch is not installed.' * ('network' not in errors)}</p>"
+    )
+    yield bar_chart(errors, "mean vertex error, mm")
+    rows = [(*row, PAPER_MM.get(row.method, {}).get(row.sex)) for row in sorted(evaluation.methods)]
+    yield _table(("method", "sex", "synthetic, mm", "SD", "n", "paper, real scans"), rows, "numbers")
 
 
 def _model_card(portrait: Portrait) -> Iterator[str]:

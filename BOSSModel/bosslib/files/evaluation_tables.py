@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bosslib.evaluation.curves import error_curves
+from bosslib.evaluation.estimators import MethodError
 from bosslib.evaluation.portrait import Faults
 from bosslib.evaluation.results import Evaluation
 from bosslib.evaluation.specificity import Specificity
@@ -68,5 +69,6 @@ def _tables(evaluation: Evaluation) -> dict[str, Table]:
             ("body", *Faults._fields),
             ((number, *faults) for number, faults in enumerate(portrait.faults, 1)),
         ),
+        "default_patients.csv": (MethodError._fields, evaluation.methods),
         "model_card.csv": (("structure", "real_patients"), portrait.patients.items()),
     }

@@ -1,7 +1,8 @@
-"""What a result folder holds: meshes, `body.boss`, `report.json` and `overlay.png`."""
+"""What a result folder holds: meshes, `body.boss`, `scan.boss`, `report.json` and `overlay.png`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from bosslib import __version__
 from bosslib.files.atomic import replacing_results
 from bosslib.files.body_file import BODY_FILE, write_body
+from bosslib.files.kept_scan import keep_scan
 from bosslib.files.meshes import write_mesh
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body import Body
@@ -28,10 +30,10 @@ def write_surfaces(folder: Path, scan: Scan, case: Case) -> None:
             }
             for name, surface in scan.surfaces.items()
         },
-        "findings": [asdict(finding) for finding in scan.findings],
+        "findings": [finding.entry for finding in scan.findings],
         "unused_labels": scan.unused_labels,
     }
-    with replacing_results(folder) as draft:
+    with replacing_results(folder, _inputs(case)) as draft:
         (draft / "meshes").mkdir()
         for name, surface in scan.surfaces.items():
             write_mesh(draft / "meshes" / f"{name}.ply", surface.mesh, cut=surface.cut)
@@ -40,6 +42,16 @@ def write_surfaces(folder: Path, scan: Scan, case: Case) -> None:
 
 def write_result(folder: Path, template: Template, body: Body, title: str, case: Case | None, **details: Any) -> None:
     """A registered or estimated body. The details are further entries of its report."""
+    with writing_result(folder, template, body, title, case, **details) as draft:
+        if case:
+            keep_scan(draft, case)
+
+
+@contextmanager
+def writing_result(
+    folder: Path, template: Template, body: Body, title: str, case: Case | None, **details: Any
+) -> Iterator[Path]:
+    """As `write_result`, without the scan. Further files may be written in the draft folder."""
     meshes, values = (
         template.parts(body.vertices),
         {"observed": body.observed, "residual": np.nan_to_num(body.residuals, nan=-1)},
@@ -61,10 +73,10 @@ def write_result(folder: Path, template: Template, body: Body, title: str, case:
             }
             for name, mesh in meshes.items()
         },
-        "findings": [asdict(finding) for finding in body.findings],
+        "findings": [finding.entry for finding in body.findings],
         **details,
     }
-    with replacing_results(folder) as draft:
+    with replacing_results(folder, _inputs(case)) as draft:
         (draft / "meshes").mkdir()
         for name, mesh in meshes.items():
             write_mesh(
@@ -74,6 +86,12 @@ def write_result(folder: Path, template: Template, body: Body, title: str, case:
         _write_summary(
             draft, report, {n: mesh for n, mesh in meshes.items() if body.status[n] != "absent"}, case, title
         )
+        yield draft
+
+
+def _inputs(case: Case | None) -> list[Path]:
+    """A case that was read from files is named by its path."""
+    return [Path(case.name)] if case and Path(case.name).exists() else []
 
 
 def _write_summary(

@@ -1,8 +1,9 @@
 """Taking creases out of a mesh, and leaving the rest of it alone."""
 
 import numpy as np
+from scipy import sparse
 
-from bosslib.geometry.arrays import Bools, Floats, Ints, dot, unit
+from bosslib.geometry.arrays import Floats, Ints, dot, unit
 from bosslib.geometry.mesh import Mesh, neighbour_mean
 
 CREASE_COSINE = np.cos(np.radians(115))
@@ -14,17 +15,23 @@ def face_pairs(mesh: Mesh) -> Ints:
     return np.argsort(np.minimum(start, end) * len(mesh.points) + np.maximum(start, end)).reshape(-1, 2) // 3
 
 
-def uncreased(mesh: Mesh, rounds: int = 60, pairs: Ints | None = None) -> Floats:
+def uncreased(
+    mesh: Mesh, rounds: int = 60, pairs: Ints | None = None, average: sparse.csr_array | None = None
+) -> Floats:
     """The (n, 3) points of a closed mesh, relaxed around every edge whose faces turn back on each other.
 
-    `pairs` are its `face_pairs`, if those are at hand.
+    `pairs` are its `face_pairs` and `average` its `neighbour_mean`, if those are at hand.
     """
     points, pairs = mesh.points.copy(), face_pairs(mesh) if pairs is None else pairs
-    average = neighbour_mean(mesh.half_edges, len(points))
-    normals = unit(mesh.face_vectors)
-    pairs = pairs[
-        _near_creases(mesh, pairs[dot(normals[pairs[:, 0]], normals[pairs[:, 1]]) < CREASE_COSINE])[pairs[:, 0]]
-    ]
+    normals = unit(Mesh(points.astype(np.float32), mesh.faces).face_vectors)
+    creases = pairs[dot(normals.take(pairs[:, 0], axis=0), normals.take(pairs[:, 1], axis=0)) < CREASE_COSINE]
+    if not len(creases):
+        return points
+    average = neighbour_mean(mesh.half_edges, len(points)) if average is None else average
+    near = np.unique(mesh.faces[creases])
+    for _ in range(5):  # what relaxing these could crease in turn
+        near = np.unique(average[near].indices)
+    pairs = pairs[np.isin(mesh.faces[:, 0], near, kind="table")[pairs[:, 0]]]
     for attempt in range(rounds):
         first, second = (unit(Mesh(points, mesh.faces[side]).face_vectors) for side in pairs.T)
         creased = np.unique(mesh.faces[pairs[dot(first, second) < CREASE_COSINE]])
@@ -34,15 +41,3 @@ def uncreased(mesh: Mesh, rounds: int = 60, pairs: Ints | None = None) -> Floats
             creased = np.unique(average[creased].indices)
         points[creased] += 0.4 * (average[creased] @ points - points[creased])
     return points
-
-
-def _near_creases(mesh: Mesh, creased_faces: Ints) -> Bools:
-    """(m,) the faces that relaxing these could crease in turn."""
-    near = np.zeros(len(mesh.faces), bool)
-    near[creased_faces] = True
-    first, second, third = mesh.faces.T
-    for _ in range(5):
-        touched = np.zeros(len(mesh.points), bool)
-        touched[mesh.faces[near]] = True
-        near = touched[first] | touched[second] | touched[third]
-    return near

@@ -65,6 +65,11 @@ def _expect(gaussian: Gaussian, centred: Floats, holes: _Holes) -> tuple[Floats,
 
 def leading(rows: Floats, count: int) -> Floats:
     """(k, D) up to `count` principal axes of (N, D) rows about zero, each times its singular value."""
+    if min(rows.shape) > max(2000, 2 * count):  # exactly, it would take cubic time: first find their subspace
+        basis = rows @ np.random.default_rng(0).standard_normal((rows.shape[1], 2 * count), np.float32)
+        for _ in range(2):
+            basis = rows @ (rows.T @ np.linalg.qr(basis)[0])
+        rows = np.linalg.qr(basis)[0].T @ rows
     is_wide = len(rows) <= rows.shape[1]
     values, vectors = np.linalg.eigh((rows @ rows.T if is_wide else rows.T @ rows).astype(float))
     kept = slice(-1, -1 - max(1, min(count, int((values > 1e-7 * values[-1]).sum()))), -1)

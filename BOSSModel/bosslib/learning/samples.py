@@ -18,7 +18,7 @@ OBSERVED_SHARE = 0.75  # of a patch's vertices
 class Sample:
     coefficients: Floats  # (4P, 3) mm
     observed: Bools  # (P,)
-    traits: Floats  # (3,), NaN where unknown
+    traits: Floats  # (6,), NaN where unknown
     rotations: Floats  # (J, 3) the pose that it was scanned in
 
 

@@ -92,7 +92,7 @@ def _counted(template: Template, space: ShapeSpace, samples: Sequence[Sample]) -
 
 
 def _table(samples: Sequence[Sample]) -> tuple[Floats, Bools]:
-    """(N, 12P + 3) values, and which of them were observed. A trait that is unknown starts at the others' mean."""
+    """(N, 12P + 6) values, and which of them were observed. A trait that is unknown starts at the others' mean."""
     traits = np.ma.masked_invalid([sample.traits for sample in samples])
     data = np.empty((len(samples), samples[0].coefficients.size + TRAITS), np.float32)
     for row, sample in zip(data, samples, strict=True):

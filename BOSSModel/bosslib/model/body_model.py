@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.fairing import uncreased
 from bosslib.geometry.mesh import Mesh
-from bosslib.model.collisions import within_skin
 from bosslib.model.shape_space import ShapeSpace
 from bosslib.model.skeleton import Pose
+from bosslib.model.skin_guard import guard_of
 from bosslib.model.template import Template
 
 
@@ -23,8 +21,7 @@ class BodyModel:
 
     def rest_vertices(self, shape: Floats, pose: Pose | None = None) -> Floats:
         """(V, 3) mm in the rest pose, with the correctives of a pose if one is given."""
-        coefficients = self.space.coefficients(shape, pose.rotations if pose else None)
-        return self.template.mesh.points + self.template.basis.matrix @ coefficients
+        return self.template.shaped(self.space.coefficients(shape, pose.rotations if pose else None))
 
     def vertices(self, shape: Floats, pose: Pose) -> Floats:
         """(V, 3) RAS mm: Eq. 1."""
@@ -35,10 +32,10 @@ class BodyModel:
 
         The skin is kept over what is within it, and creases are relaxed.
         """
-        vertices = uncreased(Mesh(self.vertices(shape, pose), self.template.mesh.faces), pairs=self.template.face_pairs)
-        vertices = within_skin(self.template, vertices, np.zeros(len(vertices), bool))
-        skin = self.template.span("skin")
-        vertices[skin] = uncreased(self.template.part(vertices, "skin"))
+        template, vertices = self.template, self.vertices(shape, pose)
+        guard_of(template).cover(vertices, pose, rounds=4, tolerated_mm=1.0)
+        vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs, average=template.ring)
+        vertices[template.span("skin")] = uncreased(template.part(vertices, "skin"))
         return vertices
 
     def truncated(self, components: int) -> BodyModel:

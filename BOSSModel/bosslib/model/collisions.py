@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from bosslib.geometry.arrays import Bools, Floats, unit
 from bosslib.geometry.contacts import encloses, heights_above, spread
@@ -53,6 +54,21 @@ def pushed_out(
     return vertices
 
 
+def swelling(average: sparse.csr_array, normals: Floats, needed: Floats) -> Floats:
+    """(n, 3) mm: a smooth bulge of a surface, at least as high as the (n,) mm needed at each point."""
+    heights = needed
+    for _ in range(3 + int(min(needed.max(), 30))):
+        heights = np.maximum(average @ heights, needed)
+    heights = average @ heights
+    bulging = np.flatnonzero(heights > 0.02)
+    among, outwards = average[bulging][:, bulging], normals[bulging]
+    for _ in range(3 + int(min(needed.max(), 30))):
+        outwards = among @ outwards + 0.01 * outwards
+    moves = np.zeros_like(normals)
+    moves[bulging] = heights[bulging, None] * unit(outwards)
+    return moves
+
+
 def within_skin(template: Template, vertices: Floats, held: Bools) -> Floats:
     """(V, 3) vertices with nothing through the skin. It swells, or where it is (V,) held, what is below gives way."""
     vertices, span = vertices.copy(), template.span("skin")
@@ -74,10 +90,7 @@ def within_skin(template: Template, vertices: Floats, held: Bools) -> Floats:
             break
         needed = np.zeros(len(skin.points))
         np.maximum.at(needed, nearest[swells], lacking[swells])
-        swelling, outwards = needed, skin.normals
-        for _ in range(3 + int(min(needed.max(), 30))):
-            swelling, outwards = np.maximum(average @ swelling, needed), average @ outwards
-        vertices[span] += ((average @ swelling) * ~held[span])[:, None] * unit(outwards)
+        vertices[span] += swelling(average, skin.normals, needed) * ~held[span, None]
         if yields.any():
             pushes = np.zeros_like(vertices)
             pushes[probes[yields]] = -lacking[yields, None] * normals[yields]

@@ -1,5 +1,7 @@
 """A tape measure: the girths, breadths and lengths of ANSUR II and NHANES, taken on a body in the rest pose."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -16,20 +18,24 @@ class Tape:
 
     def __init__(self, template: Template) -> None:
         self._template, self._points = template, template.mesh.points
+        self._edges = template.part(self._points, "skin").half_edges + template.span("skin").start
         self._rows: list[sparse.csr_array] = []
-        self._girths: dict[str, tuple[slice, Floats]] = {}
-        self._spans: dict[str, tuple[slice, Floats]] = {}
+        self._measures: dict[str, tuple[slice, Floats]] = {}  # each is the sum of its sites' widths along (3, d) ways
         self._find_sites()
         self.sites = sparse.vstack(self._rows, "csr")  # (n, V)
-        self.names = (*self._girths, *self._spans)
 
-    def read(self, sites: Floats) -> dict[str, float]:
-        """All measures in mm, from the (n, 3) `self.sites @ rest_vertices`."""
-        # A taut tape follows the convex hull, whose length is π times its mean width (Cauchy's formula).
-        girths = {
-            name: np.pi * np.ptp(sites[rows] @ ways, axis=0).mean() for name, (rows, ways) in self._girths.items()
-        }
-        return girths | {name: np.ptp(sites[rows] @ way) for name, (rows, way) in self._spans.items()}
+    def read(self, sites: Floats, names: Sequence[str] | None = None) -> dict[str, float]:
+        """These measures, or all, in mm, from the (n, 3) `self.sites @ rest_vertices`."""
+        measures = {name: self._measures[name] for name in (self._measures if names is None else names)}
+        return {name: np.ptp(sites[rows] @ ways, axis=0).sum() for name, (rows, ways) in measures.items()}
+
+    def slopes(self, sites: Floats, name: str) -> Floats:
+        """(n, 3): how a measure changes as each of the (n, 3) sites moves."""
+        rows, ways = self._measures[name]
+        reaches, slopes = sites[rows] @ ways, np.zeros_like(sites)
+        np.add.at(slopes[rows], reaches.argmax(axis=0), ways.T)
+        np.subtract.at(slopes[rows], reaches.argmin(axis=0), ways.T)
+        return slopes
 
     def _find_sites(self) -> None:
         template, points, skeleton = self._template, self._points, self._template.skeleton
@@ -71,13 +77,15 @@ class Tape:
         self._girth("upper_arm", shoulder + 0.58 * (elbow - shoulder), unit(elbow - shoulder), arm)
         self._girth("forearm", elbow + 0.2 * (wrist - elbow), unit(wrist - elbow), arm)
         self._girth("wrist", elbow + 0.93 * (wrist - elbow), unit(wrist - elbow), arm)
-        self._spans |= {"sagittal_diameter": (waist, Y), "waist_breadth": (waist, X), "hip_breadth": (hips, X)}
+        widths = {"sagittal_diameter": (waist, Y), "waist_breadth": (waist, X), "hip_breadth": (hips, X)}
+        self._measures |= {name: (rows, way[:, None]) for name, (rows, way) in widths.items()}
 
         heights = {
             "stature": crown,
             "crotch_height": crotch,
             "crest_height": crest,
-            "knee_height": of("patella_left", Y),
+            "trochanter_height": farthest(Z, template.within("femur_left") & (points[:, 0] < hip[0] - 38)),
+            "tibial_height": farthest(Z, template.within("tibia_left") & (points[:, 0] > knee[0] + 22)),
         }
         heights |= {"cervicale_height": of("vertebrae_C7", -Y), "suprasternale_height": of("sternum", Z + Y)}
         for name, vertex in heights.items():
@@ -97,18 +105,20 @@ class Tape:
         return slice(start, start + rows.shape[0])
 
     def _span(self, name: str, way: Floats, start: int, end: int) -> None:
-        self._spans[name] = (
+        self._measures[name] = (
             self._add(sparse.csr_array(([1.0, 1.0], [start, end], [0, 1, 2]), (2, len(self._points)))),
-            way,
+            way[:, None],
         )
 
     def _girth(self, name: str, through: Floats, normal: Floats, among: Bools) -> slice:
-        edges = self._template.part(self._points, "skin").half_edges + self._template.span("skin").start
-        heights = (self._points[edges] - through) @ normal
-        crossing = among[edges].all(axis=1) & (heights[:, 0] < 0) & (heights[:, 1] >= 0)
-        shares = np.abs(heights[crossing, ::-1]) / np.ptp(heights[crossing], axis=1)[:, None]
+        levels = self._points @ normal - through @ normal
+        below, above = among & (levels < 0), among & (levels >= 0)
+        edges = self._edges[below[self._edges[:, 0]] & above[self._edges[:, 1]]]
+        shares = np.abs(levels[edges[:, ::-1]]) / np.ptp(levels[edges], axis=1)[:, None]
         starts = np.arange(0, shares.size + 1, 2)
-        rows = self._add(sparse.csr_array((shares.ravel(), edges[crossing].ravel(), starts), (len(shares), len(among))))
+        rows = self._add(sparse.csr_array((shares.ravel(), edges.ravel(), starts), (len(shares), len(among))))
         angles, across = np.linspace(0, np.pi, CALIPER_DIRECTIONS, endpoint=False), unit(np.cross(normal, Y))
-        self._girths[name] = rows, np.outer(across, np.cos(angles)) + np.outer(np.cross(normal, across), np.sin(angles))
+        ways = np.outer(across, np.cos(angles)) + np.outer(np.cross(normal, across), np.sin(angles))
+        # A taut tape follows the convex hull, whose length is π times its mean width (Cauchy's formula).
+        self._measures[name] = rows, np.pi / CALIPER_DIRECTIONS * ways
         return rows

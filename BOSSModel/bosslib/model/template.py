@@ -62,6 +62,11 @@ class Template:
         return {name: slice(*ends) for name, ends in zip(self.names, pairwise(starts), strict=True)}
 
     @cached_property
+    def patch_joints(self) -> sparse.csr_array:
+        """(P, J): each patch's mean skinning weights."""
+        return sparse.csr_array(self.patch_weights.T @ self.skin_weights / self.patch_weights.sum(axis=0)[:, None])
+
+    @cached_property
     def owners(self) -> Ints:
         """(V,) the index of each vertex's structure."""
         return np.repeat(np.arange(len(self.names)), np.diff(self.vertex_starts))
@@ -92,6 +97,10 @@ class Template:
 
     def parts(self, vertices: Floats) -> dict[str, Mesh]:
         return {name: self.part(vertices, name) for name in self.names}
+
+    def shaped(self, coefficients: Floats) -> Floats:
+        """The (V, 3) vertices in the rest pose, for (4P, 3) mm in the patch basis."""
+        return self.mesh.points + self.basis.matrix @ coefficients
 
     def posed(self, rest_vertices: Floats, pose: Pose) -> Floats:
         """The (V, 3) vertices of a body, moved from the rest pose."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.patient import FACTS, Patient
 from bosslib.files.atomic import replacing_results
 from bosslib.files.cases import CaseFiles
 from bosslib.files.images import write_nifti
@@ -55,4 +55,6 @@ def write_synthetic_case(folder: Path, model: Path | None = None) -> None:
         write_nifti(draft / "labels.nii.gz", labels)
         write_nifti(draft / "ct.nii.gz", ct)
         (draft / "labels.json").write_text(json.dumps(names, indent=2))
-        (draft / "patient.json").write_text(json.dumps({"synthetic": True, **vars(PATIENT)}, indent=2))
+        (draft / "patient.json").write_text(
+            json.dumps({"synthetic": True, **{fact: getattr(PATIENT, fact) for fact in FACTS[:4]}}, indent=2)
+        )
