@@ -51,9 +51,9 @@ def test_the_label_table_serves_label_maps_without_their_own(tmp_path, monkeypat
 @pytest.mark.parametrize(
     "table",
     [
-        "image_id,gender,age,height_cm,weight_kg\n007,F,40,165.1,62.5\nJürgen,Male,,175,80\ns3\n",
+        "image_id,gender,age,height_cm,weight_kg\n007,F,40,1.651E+02,62.5\nJürgen,Male,,175,80\ns3\n",
         "Our cohort;;;\r\n;;\r\nCase;Sex;Age;Height (m);Weight [kg]\r\n7;w;40;1,651;62,5\r\n;;;;\r\n"
-        "jürgen;m;0;1,75;80\r\ns3;O;#N/A;0;\r\n",
+        "jürgen;m;0;1,75;80\r\ns3;O;#N/A;0;#DIV/0!\r\n",
         'sep=;\n\n"Gender"; "Image ID";Stature (in);"Body weight (lb)";Age in years;Hip\n'
         ' f ; 007.nii.gz;65;137,79;40;1\n;\n"m";"Jürgen";175 cm;80kg\nN/A;s3',
         'ID\tnote\tPatientSex\tPatientSize\tPatientWeight\tPatientAge\r007\t"two\rlines"\tf\t1.651\t62.5\t040Y\r'
@@ -75,6 +75,7 @@ def test_accents_in_another_encoding_matter_only_in_a_cases_name(tmp_path):
     ("tables", "cause"),
     [
         ({"meta.csv": "id,height,weight\na,1,75,80"}, "line 2 has more cells"),
+        ({"meta.csv": "id,sex\n,f"}, "no case's name"),
         ({"meta.csv": "id,height\na,tall"}, "line 2: The height is 'tall'"),
         ({"meta.csv": "id,sex,gender\na,f,m"}, "sex and gender state the same"),
         ({"meta.csv": "id,sex\na,f".encode("utf-16")}, "CSV UTF-8"),

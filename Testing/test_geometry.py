@@ -86,3 +86,24 @@ def test_a_crease_is_relaxed_and_the_rest_is_left():
     relaxed = uncreased(Mesh(points, mesh.faces))
     assert sharpest(Mesh(points, mesh.faces)) < CREASE_COSINE <= sharpest(Mesh(relaxed, mesh.faces))
     assert (relaxed != points).any(axis=1).sum() < 30
+
+
+@given(seeds, st.tuples(*[st.integers(1, 3)] * 3))
+def test_each_voxel_of_a_mask_is_counted_in_the_block_that_it_lies_in(seed, steps):
+    grid, steps = any_grid(seed, (7, 8, 9)), np.array(steps)
+    mask = Volume(np.random.default_rng(seed).random(grid.shape) < 0.4, grid).axial()
+    blocks = mask.summed(steps)
+    nearest = np.rint(blocks.grid.index(transformed(np.argwhere(mask.voxels), mask.grid.index_to_ras))).astype(int)
+    counts = np.zeros(blocks.grid.shape, int)
+    np.add.at(counts, tuple(nearest.T), 1)
+    assert np.array_equal(blocks.voxels, counts)
+
+
+@given(seeds)
+def test_a_mask_keeps_its_place_on_another_grid(seed):
+    grid = any_grid(seed, (21, 21, 21))
+    inside = np.linalg.norm(np.moveaxis(np.indices(grid.shape), 0, -1) - 10, axis=-1) < 10
+    moved = Volume(inside, grid).resampled(any_grid(seed + 1, (1, 1, 1)))
+    assert moved.voxels.sum() * moved.grid.voxel_ml == pytest.approx(inside.sum() * grid.voxel_ml, rel=0.05)
+    centre = transformed(np.argwhere(moved.voxels), moved.grid.index_to_ras).mean(axis=0)
+    assert centre == pytest.approx(grid.corners.mean(axis=0), abs=0.5)

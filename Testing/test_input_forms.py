@@ -209,6 +209,13 @@ def test_a_cropped_seg_nrrd_has_the_grid_of_its_scan(folder):
     assert read_case(CaseFiles(path)).segmentation.grid.same_as(GRID)
 
 
+def test_a_choice_made_in_slicer_holds_in_the_saved_file(folder):
+    choices = {3: "left out", 5: "stomach"}
+    segments = [{"Name": files.NAMES[n], "LabelValue": n, "Tags": f"BOSS.TakenFor:{x}|"} for n, x in choices.items()]
+    path = files.write_seg_nrrd(folder / "a.seg.nrrd", [files.label_map()], segments)
+    assert read_case(CaseFiles(path)).segmentation.labels[:2] == ("kidney_left (left out)", "stomach")
+
+
 def test_untagged_meshes_are_never_silently_turned(folder, tmp_path, capfd):
     case = CaseFiles(files.write_meshes(folder, "{}.stl", frame="RAS", tagged=False))
     assert not codes(surfaces(case, tmp_path / "declared", "--mesh-frame", "ras"))
@@ -338,6 +345,7 @@ BAD = {
         "both liver and spleen",
     ),
     "a value that is no number": (lambda f: with_table(f, "t.csv", "value,name\n3.5,liver"), "line 2"),
+    "a name without a value": (lambda f: with_table(f, "t.csv", "value,name\n3,spleen\n,liver"), "line 3"),
     "no table": (lambda f: with_table(f, "t.json", '["liver"]'), "is no label table"),
     "interpolated labels": (lambda f: CaseFiles(nifti(f, files.label_map().voxels / 2), labels="total"), "nearest"),
     "several volumes": (lambda f: CaseFiles(nifti(f, np.stack([noise(2)] * 2)), labels="total"), "several volumes"),

@@ -55,6 +55,7 @@ def test_every_code_leads_back_to_its_structure_or_part():
         ("SCT^367643001^Cyst~^^~Regions~SCT^64033007^Kidney~SCT^7771000^Left", ["Cyst"], "kidney_cyst_left"),
         ("SCT^367643001^Cyst~^^~Regions~SCT^10200004^Liver~SCT^7771000^Left", ["Cyst"], "Cyst"),
         ("SCT^85756007^Tissue~^^", ["Segment_1", "Spleen"], "Spleen"),
+        ("SCT^85756007^Tissue~^^", ["femur_left", "Femur"], "femur_left"),
         ("SCT^85756007^Tissue~^^", ["Segment_1", "Marker"], "Marker"),
     ],
 )

@@ -1,6 +1,7 @@
 """What a segmentation's label names mean."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from bosslib.anatomy.structures import BONES, RIBS, SIDES, STRUCTURES, VERTEBRAE
@@ -46,7 +47,7 @@ class Meaning:
 
 def name_key(name: str) -> tuple[str, ...]:
     """The same for `Left Kidney`, `kidney_l` and `Kidney-L`."""
-    words = re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", name).lower())
+    words = re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name)).lower())
     return tuple(sorted(filter(None, map(_plain_word, words))))
 
 

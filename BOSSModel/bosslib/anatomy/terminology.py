@@ -7,6 +7,8 @@ from bosslib.anatomy.labels import REGIONS, meaning_of, unsided
 from bosslib.anatomy.structures import STRUCTURES
 
 SIDE_CODES = {"7771000": "left", "24028007": "right"}
+CHOICE_TAG = "BOSS.TakenFor"  # a user's own choice of label in Slicer, which is saved with the segment
+LEFT_OUT = "left out"
 CYST = "367643001"  # of any organ: the anatomic region says which
 _OTHER_CODES = {  # of groups of bones, and those that have the side in them
     "113197003": "ribs",
@@ -76,16 +78,15 @@ def coded_label(codes: Codes) -> str | None:
 
 def segment_label(codes: Codes, names: Sequence[str]) -> str:
     """From the codes, else the first of the names that BOSS knows, else the last name that is not empty."""
-    coded = coded_label(codes)
-    for name in names:
-        if meaning_of(name) and (not coded or _lies_within(name, coded)):
-            return name
-    return coded or next((name for name in reversed(names) if name), "")
+    known = coded_label(codes) or next(filter(meaning_of, names), None)
+    if not known:
+        return next(filter(None, reversed(names)), "")
+    return next((name for name in names if _lies_within(name, known)), known)
 
 
-def _lies_within(name: str, coded: str) -> bool:
-    """A name may add to what the codes say, such as the side of a femur or the lobe of a lung."""
-    inner, outer = meaning_of(name), meaning_of(coded)
+def _lies_within(name: str, known: str) -> bool:
+    """An ID or a name may add to what is known, such as the side of a femur or the lobe of a lung."""
+    inner, outer = meaning_of(name), meaning_of(known)
     if not inner or not outer or (outer.part and not inner.part):
         return False
-    return inner.region in REGIONS and set(REGIONS[inner.region]) <= set(REGIONS[outer.region])
+    return inner.region in REGIONS and set(REGIONS[inner.region]) <= set(REGIONS.get(outer.region, ()))

@@ -1,5 +1,6 @@
 """Reading a case: a segmentation in any form, with its CT and what its files state of the patient."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from bosslib.surfaces.corrections import Corrections
 from bosslib.surfaces.segmentation import Case, Segmentation
 
 LABEL_MAP_NAMES = tuple(f"labels{suffix}" for suffix in IMAGE_SUFFIXES)
-CT_NAMES = (*(f"ct{suffix}" for suffix in IMAGE_SUFFIXES), "dicom")
+CT_NAMES = (*(f"ct{suffix}" for suffix in IMAGE_SUFFIXES), "dicom", "ct")
 AIR_HU = -1024
 
 
@@ -110,7 +111,7 @@ def _read_dicom(source: Path, ct_path: Path | None) -> _Contents:
         series = find_ct(source, uids, headers=headers)
     parts = {segments.path: segments.read(series.stack if series else None) for segments in found}
     refuse_repeats(parts)
-    ct, ct_files = (_in_hu(series.file.parent, series.read()), (series.file,)) if series else _read_ct(ct_path)
+    ct, ct_files = (in_hu(series.file.parent, series.read()), (series.file,)) if series else _read_ct(ct_path)
     return _Contents(merged(parts), ct, (found[0].path, *ct_files))
 
 
@@ -119,14 +120,15 @@ def _read_ct(path: Path | None, labels: Grid | None = None) -> tuple[Volume | No
     if path is None:
         return None, ()
     if is_image(path) or not path.exists():
-        return _in_hu(path, read_volume(path)), ()
+        return in_hu(path, read_volume(path)), ()
     from bosslib.files.dicom.series import find_ct  # pydicom is slow to import
 
     series = find_ct(path, grid=labels)
-    return _in_hu(path, series.read()), (series.file,)
+    return in_hu(path, series.read()), (series.file,)
 
 
-def _in_hu(path: Path, ct: Volume) -> Volume:
+def in_hu(path: Path | str, ct: Volume) -> Volume:
+    """The CT, with air in place of NaN. Any other image is refused."""
     if ct.voxels.dtype.kind == "f":
         for section in ct.voxels:
             np.nan_to_num(section, copy=False, nan=AIR_HU)
@@ -145,6 +147,7 @@ def _stated(folder: Path, dicom_files: tuple[Path, ...], by_table: Statements) -
     stated = {}
     for source in (*map(stated_in_dicom, dicom_files), in_json, by_table):
         for fact, statement in source.items():
-            if fact not in stated or statement.text.strip().lower().strip("0.,") not in UNKNOWN:
+            text = statement.text.strip().lower()
+            if fact not in stated or not (text in UNKNOWN or re.fullmatch("0[^1-9]*", text)):
                 stated[fact] = statement
     return stated

@@ -27,7 +27,7 @@ HEADING_UNITS = {  # what to put after a bare number; those of the metric system
     **dict.fromkeys(("cm", "m", "kg", "y", "yr", "yrs", "years"), ""),
     **{"mm": "mm", "in": "in", "inch": "in", "inches": "in", "lb": "lb", "lbs": "lb", "pounds": "lb", "months": "m"},
 }
-_BLANK = ("#n/a", "\u2013", "\u2014", ".")  # as spreadsheets and statistics packages write it
+_BLANK = re.compile(r"#[A-Z/0]+[!?]?|[.\u2013\u2014]")  # as spreadsheets and statistics packages write it
 
 Columns = tuple[int, dict[str, list[tuple[int, str]]]]
 """Where the cases' names are, and for each fact its columns with their units."""
@@ -50,8 +50,10 @@ def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
     patients: dict[str, Statements] = {}
     readings: dict[str, list[object]] = {}
     for where, cells in rows[1:]:
-        if not (name := cells[name_column]) or cells == headings or cells[0].startswith("# "):
+        if cells == headings or cells[0].startswith("# "):
             continue
+        if not (name := cells[name_column]):
+            continue  # a total, or a note
         if UNREADABLE in name:
             raise InputError(f"{where}: the accents in {name} are not UTF-8. Save the table as CSV UTF-8.")
         texts = {fact: _with_unit(cells[own[0][0]], own[0][1]) for fact, own in facts.items()}
@@ -59,6 +61,8 @@ def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
         if readings.setdefault(name, values) != values:
             raise InputError(f"{where}: {name} is listed before with other values. Keep one row for it.")
         patients[name] = {fact: Statement(text, path.name) for fact, text in texts.items()}
+    if len(rows) > 1 and not patients:
+        raise InputError(f"{path} has no case's name in its column {headings[name_column]}. Fill them in.")
     return patients
 
 
@@ -75,7 +79,7 @@ def _columns(headings: list[str]) -> Columns | None:
 
 
 def _with_unit(text: str, unit: str) -> str:
-    return "" if text.lower() in _BLANK else f"{text} {unit}" if unit and re.fullmatch(r"[\d.,]+", text) else text
+    return "" if _BLANK.fullmatch(text) else f"{text} {unit}" if unit and re.fullmatch(r"[\d.,]+", text) else text
 
 
 def _value(where: str, fact: str, text: str) -> object:

@@ -32,7 +32,7 @@ def open_with_itk(path: Path) -> StoredImage:
         raise InputError(f"{path} is not one 3D volume. Save the one that you mean as a 3D image.")
     shape = sizes[2::-1]
     check_size(path, (layers, *shape) if layers > 1 else shape)
-    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
     if path.suffix.lower() in (".nrrd", ".nhdr") and "NRRD_space" not in fields:
         raise InputError(f"{path} does not say how it is oriented (no space). Export it again from the original.")
     stored = SimpleITK.GetArrayViewFromImage(SimpleITK.Image([1, 1], reader.GetPixelID())).dtype

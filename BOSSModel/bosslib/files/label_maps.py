@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bosslib.anatomy.labels import meaning_of
-from bosslib.anatomy.terminology import Codes, segment_label
+from bosslib.anatomy.terminology import CHOICE_TAG, LEFT_OUT, Codes, segment_label
 from bosslib.errors import InputError
 from bosslib.files.images import open_image, stem_of
 from bosslib.files.label_tables import bare_numbers, find_label_names
@@ -101,9 +101,10 @@ def _read_segments(image: StoredImage, segments: list[dict[str, str]]) -> Segmen
     """Before layers could be shared, each segment had its own, and neither layer nor value was written."""
     layers: dict[int, dict[int | None, str]] = defaultdict(dict)
     for number, segment in enumerate(segments):
-        terminology = re.search(r"TerminologyEntry:([^|]*)", segment.get("Tags", ""))
+        tags = dict(tag.partition(":")[::2] for tag in segment.get("Tags", "").split("|"))
         names = [segment.get("ID", f"Segment_{number + 1}"), segment.get("Name", "")]
-        label = segment_label(Codes.of_tag(terminology[1] if terminology else ""), names)
+        label = tags.get(CHOICE_TAG) or segment_label(Codes.of_tag(tags.get("TerminologyEntry", "")), names)
+        label = f"{names[1]} ({LEFT_OUT})" if label == LEFT_OUT else label
         layer = _number(segment.get("Layer", str(number if len(segments) == len(image.layers) else 0)))
         value = _number(segment.get("LabelValue", ""))
         if layer is None or layer >= len(image.layers) or value in layers[layer]:

@@ -118,7 +118,9 @@ def _from_json(path: Path) -> Iterator[Entry]:
                 yield str(path), *(list(record.values())[column] for column in columns)  # type: ignore[misc]
     elif isinstance(table, tuple):
         if any(_is_number(key) for key, _ in table):
-            yield from ((str(path), key, dict(x).get("name") if isinstance(x, tuple) else x) for key, x in table)
+            for key, name in table:
+                if not key[:1].isalpha():  # any other key is a remark
+                    yield str(path), key, dict(name).get("name") if isinstance(name, tuple) else name
         elif all(_is_number(value) or isinstance(value, list) for _, value in table):
             for name, value in table:
                 values = value if isinstance(value, list) else [value]
@@ -134,7 +136,7 @@ def _from_text(path: Path) -> list[Entry]:
         return [
             (where, row[value], segment_label(_codes(dict(zip(headings, row, strict=True))), [row[name]]))
             for where, row in rows[1:]
-            if row != rows[0][1] and row[value] and row[name] and not row[0].startswith("#")
+            if row != rows[0][1] and row[name] and not row[0].startswith("# ")
         ]
     if rows := read_table(path, lambda cells: len(cells) > 1 and cells[0][:1] != "#" and _is_pair(cells[:2])):
         step = 1 if _is_number(rows[0][1][0]) else -1

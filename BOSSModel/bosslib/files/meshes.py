@@ -25,6 +25,8 @@ READERS = {
 }
 MOST_ELEMENTS = 50_000_000  # points, or faces
 LARGEST_BYTES = 2_000_000_000
+_PLY_TYPES = {1: b"char uchar int8 uint8", 2: b"short ushort int16 uint16", 4: b"int uint float int32 uint32 float32"}
+_PLY_BYTES = {kind: size for size, kinds in (_PLY_TYPES | {8: b"double float64"}).items() for kind in kinds.split()}
 
 Claims = tuple[list[int], bool]
 """The counts of elements in a header, and whether the file is long enough for them."""
@@ -88,8 +90,14 @@ def _ply_claims(content: bytes) -> Claims:
     header, _, body = content.partition(b"end_header")
     counts = _counts(rb"\nelement \w+ (\d+)", header)
     if b"format ascii" in header:
-        return counts, len(body.strip().splitlines()) >= sum(counts)
-    return counts, len(body) >= 12 * sum(counts[:2])
+        lines = body.strip().splitlines()
+        return counts, len(lines) >= max(1, sum(counts)) and (len(lines[-1].split()) > 3 or len(counts) > 2)
+    least_bytes = 1  # VTK crashes where the last face is missing
+    for count, element in zip(counts, re.split(rb"\nelement \w+ \d+", header)[1:], strict=True):
+        for size, kind, name in re.findall(rb"property (?:list (\w+) )?(\w+) (\w+)", element):
+            items = 1 if not size else 3 * name.startswith(b"vertex_ind")
+            least_bytes += count * (_PLY_BYTES.get(size, 0) + items * _PLY_BYTES.get(kind, 0))
+    return counts, len(body) >= least_bytes
 
 
 def _vtk_claims(content: bytes) -> Claims:

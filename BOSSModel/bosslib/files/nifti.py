@@ -114,6 +114,8 @@ def _slab_bytes(
 ) -> Iterator[tuple[int, bytes]]:
     slice_bytes, step = shape[1] * shape[2] * stored.itemsize, slices_per_slab(shape, stored)
     with _opened(path) as file:
+        if isinstance(file, SparseGzip):
+            file.check_length(offset + shape[0] * slice_bytes)  # so that one cut short is refused before the real work
         file.read(offset)
         for first in range(0, shape[0], step):
             left = (shape[0] - first) * slice_bytes

@@ -41,6 +41,14 @@ class SparseGzip:
         """Whether all that is left is so many zeros."""
         return self._trailer == _trailer(_crc_after_zeros(self._crc, count), self._size + count)
 
+    def check_length(self, size: int) -> None:
+        """Before anything is read. A file that ends as one of this size would is taken at its word."""
+        if self._trailer[4:] != _trailer(0, size)[4:]:
+            for start in range(0, size, 1 << 20):
+                self.read(min(1 << 20, size - start))
+            self._file.seek(0)
+            self._start_member()
+
     def check(self) -> None:
         """That what was read is undamaged."""
         while not self._stream.eof:

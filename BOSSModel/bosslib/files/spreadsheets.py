@@ -39,11 +39,17 @@ def read_table(path: Path, starts: Callable[[list[str]], object]) -> list[Row]:
     return []
 
 
+def _plain(cell: str) -> str:
+    """Without the exponent with which a spreadsheet or numpy may write a number."""
+    text = cell.strip()
+    return f"{float(text.replace(',', '.')):.10g}" if re.fullmatch(r"\d([.,]\d+)?[eE][-+]\d\d", text) else text
+
+
 def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
     reader, width = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True), 0
     try:
         for row in reader:
-            cells, where = [cell.strip() for cell in row], f"{path}, line {start + reader.line_num}"
+            cells, where = [_plain(cell) for cell in row], f"{path}, line {start + reader.line_num}"
             width = width or len(cells)
             if any(cells[width:]):
                 raise InputError(

@@ -105,4 +105,6 @@ def with_sides_exchanged(segmentation: Segmentation, structures: Collection[str]
         masks={names[label]: mask for label, mask in segmentation.masks.items()},
         meshes={names[label]: mesh for label, mesh in segmentation.meshes.items()},
         empty=tuple(names[label] for label in segmentation.empty),
+        values={names[label]: value for label, value in segmentation.values.items()},
+        extents={names.get(label, label): extent for label, extent in segmentation.extents.items()},
     )

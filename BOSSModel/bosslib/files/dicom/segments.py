@@ -65,10 +65,10 @@ def _segment_labels(dataset: Any) -> Iterator[tuple[int, str]]:
     for segment in dataset.SegmentSequence:
         kind = _code(segment, "SegmentedPropertyTypeCodeSequence", "SegmentedPropertyTypeModifierCodeSequence")
         region = _code(segment, "AnatomicRegionSequence", "AnatomicRegionModifierSequence")
-        names = [segment.get("SegmentDescription") or "", segment.get("SegmentLabel") or ""]
+        name = segment.get("SegmentLabel") or ""
+        names = [name, segment.get("SegmentDescription") or "", name]  # an unknown segment goes by its label
         if number := int(segment.SegmentNumber):  # 0 is the background of a label map
-            label = segment_label(Codes(*kind, *region), names[::-1] if meaning_of(names[1]) else names)
-            yield number, label or f"label {number}"
+            yield number, segment_label(Codes(*kind, *region), names) or f"label {number}"
 
 
 def _roi_labels(dataset: Any) -> Iterator[tuple[int, str]]:

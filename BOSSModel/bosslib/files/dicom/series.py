@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
@@ -11,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from bosslib.errors import InputError
 from bosslib.files.dicom.headers import frame_value, quietly, read_headers, read_whole, reading
 from bosslib.files.dicom.stacks import SAME_SLICE_MM, THICKEST_SLICE_MM, Stack
-from bosslib.files.stored_image import check_size
+from bosslib.files.stored_image import BEST_COMPRESSION, check_size, cut_short
 from bosslib.geometry.arrays import Ints
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
@@ -46,11 +48,12 @@ class Series:
     @cached_property
     def _placed(self) -> tuple[Stack, Ints]:
         """With the slice that each frame of each file is."""
-        folder, frames = self.file.parent, []
+        folder, frames, shapes = self.file.parent, [], {}
         with quietly():
             for file, header in self.headers.items():
                 with reading(file):
-                    check_size(file, (_frame_count(header), int(header.Rows), int(header.Columns)))
+                    shapes[file] = _frame_count(header), int(header.Rows), int(header.Columns)
+                    check_size(file, shapes[file])
                     dataset = header if "ImagePositionPatient" in header else read_whole(file, stop_before_pixels=True)
                     frames += [(dataset, frame) for frame in range(_frame_count(header))]
                     if frame_value(dataset, 0, "PlanePositionSequence", "ImagePositionPatient") is None:
@@ -63,6 +66,12 @@ class Series:
             raise InputError(
                 f"{folder}: {self} has a gap of {gap:.0f} mm. Copy the missing slices, or export it again."
             )
+        check_size(folder, (len(frames), *stack.shape))
+        for file, shape in shapes.items():
+            syntax = self.headers[file].file_meta.get("TransferSyntaxUID", ImplicitVRLittleEndian)
+            is_plain = syntax in (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
+            if math.prod(shape) > file.stat().st_size * (1 if is_plain else BEST_COMPRESSION):
+                raise cut_short(file, "complete DICOM file")
         return replace(stack, is_whole_scan=True), slices
 
     def read(self) -> Volume:
