@@ -6,11 +6,13 @@ import re
 import struct
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pydicom
 import pytest
 
 import input_files as files
+from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.cli.main import main
 from bosslib.files.cases import CaseFiles, read_bare_ct, read_case
 from bosslib.files.label_tables import built_in_tables
@@ -186,11 +188,20 @@ def test_contours_on_every_other_slice_are_joined_and_holes_are_kept(folder):
     assert ring == pytest.approx(0.75 * whole, rel=0.02)
 
 
-def test_contours_through_the_centres_of_pixels_include_those_pixels(folder):
-    files.write_dicom_ct(folder, files.ct())
-    corners = files.places(GRID)[10:20, [10, 10, 19, 19], [10, 19, 19, 10]]
+@pytest.mark.parametrize("with_ct", [True, False])
+def test_contours_through_the_centres_of_pixels_include_those_pixels(with_ct, folder):
+    files.write_dicom_ct(folder, files.ct(), slices=None if with_ct else [])
+    corners = files.places(GRID)[10:20, [10, 10, 11, 19, 19], [10, 18, 19, 19, 10]]  # a square, less one pixel
     files.write_rtstruct(folder / "RS", {"liver": list(corners)})
-    assert read_case(CaseFiles(folder)).segmentation.masks["liver"].voxels.sum() == 1000
+    mask = read_case(CaseFiles(folder)).segmentation.masks["liver"]
+    assert (mask.voxels.sum(), mask.grid.voxel_ml) == (990, pytest.approx(GRID.voxel_ml))
+
+
+def test_a_header_with_the_table_of_vertebral_bodies_names_no_whole_vertebrae(folder):
+    names = enumerate(VERTEBRAE, 1)
+    table = "".join(f'<Label Key="{value}"><![CDATA[{name}]]></Label>' for value, name in names).encode()
+    path = nifti(folder, change=lambda image: image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, table)))
+    assert read_case(CaseFiles(path)).segmentation.labels[0] == "vertebral_body_C3"
 
 
 def test_a_mask_on_a_smaller_grid_is_cut_where_that_ends(folder, tmp_path):

@@ -50,7 +50,9 @@ def find_label_names(label_map: Path, choice: str | None) -> dict[int, str]:
     if own and (names := _read_table(own, required=not in_header)):
         return names
     if in_header:
-        return {int(value): name for value, name in in_header}
+        names, bodies = {int(value): name for value, name in in_header}, chosen_table("vertebrae_pp")
+        # That task labels only the bodies of the vertebrae, under the names of whole ones.
+        return bodies if names == {n: x.replace("vertebral_body", "vertebrae") for n, x in bodies.items()} else names
     return _read_table(shared) if (shared := shared_table(label_map.parent)) else {}
 
 

@@ -13,6 +13,8 @@ from bosslib.geometry.arrays import Floats, length, unit
 from bosslib.geometry.volume import Piece, occupied
 
 PIXEL_MM = 1.0  # without the CT that they were drawn on
+FINEST_PIXEL_MM = 0.1
+ON_CENTRE = 0.02  # of a pixel
 FLATNESS_MM = 0.5
 _CONTOUR_DATA = 0x30060050
 
@@ -35,7 +37,7 @@ def contour_sections(path: Path, dataset: Any, scan: Stack | None) -> tuple[Stac
     for owner, index, points in zip(owners, slices.tolist(), contours, strict=True):
         outlines[owner, index].append((points - stack.positions[index]) @ to_pixels)
     # TotalSegmentator, through rt-utils, joins the centres of a mask's outermost pixels.
-    on_centres = all(np.abs(x - np.rint(x)).max() < 0.02 for own in outlines.values() for x in own)
+    on_centres = all(np.abs(x - np.rint(x)).max() < ON_CENTRE for own in outlines.values() for x in own)
     sections: dict[int, dict[int, Piece]] = defaultdict(dict)
     for (owner, index), own in outlines.items():
         if piece := _filled([np.rint(x) for x in own] if on_centres else own, stack.shape, on_centres):
@@ -58,9 +60,31 @@ def _stack(path: Path, contours: Sequence[Floats], scan: Stack | None) -> tuple[
     across = unit(across - normal * (across @ normal))
     ways = np.array([np.cross(normal, across), across])
     flat = np.concatenate(contours) @ ways.T
-    low = flat.min(axis=0) - 2.37 * PIXEL_MM  # no whole number, so that no pixel's centre lies on a straight side
-    rows, columns = np.ceil((flat.max(axis=0) - low) / PIXEL_MM).astype(int) + 3
-    return Stack.of(path, low @ ways + np.outer(centres @ normal, normal), ways * PIXEL_MM, (rows, columns))
+    pixel_mm, margin = (
+        _traced_pixel(flat, np.concatenate([np.diff(points, axis=0) for points in contours]) @ ways.T),
+        2.0,
+    )
+    if pixel_mm is None:
+        pixel_mm, margin = np.full(2, PIXEL_MM), 2.37  # no whole number, so that no centre lies on a straight side
+    low = flat.min(axis=0) - margin * pixel_mm
+    rows, columns = np.ceil((flat.max(axis=0) - low) / pixel_mm).astype(int) + 3
+    return Stack.of(path, low @ ways + np.outer(centres @ normal, normal), ways * pixel_mm[:, None], (rows, columns))
+
+
+def _traced_pixel(points: Floats, edges: Floats) -> Floats | None:
+    """(2,) the size of the pixels whose centres the (n, 2) points are, if the edges join neighbours among them.
+
+    Outlines along the sides of pixels have no diagonals, and those of marching squares skip every other point.
+    """
+    gaps = [np.diff(np.unique(own.round(2))) for own in points.T]
+    gaps = [own[own > FINEST_PIXEL_MM] for own in gaps]
+    if not all(map(len, gaps)):
+        return None
+    pixel_mm = np.ptp(points, axis=0) / [np.rint(own / np.median(own[own < 1.2 * own.min()])).sum() for own in gaps]
+    indices, steps = (points - points.min(axis=0)) / pixel_mm, np.abs(np.rint(edges / pixel_mm))
+    diagonal = steps.all(axis=1)
+    on_centres = np.abs(indices - np.rint(indices)).max() < ON_CENTRE and np.ptp(np.rint(indices).sum(axis=1) % 2)
+    return pixel_mm if on_centres and diagonal.any() and not np.ptp(steps[diagonal], axis=1).any() else None
 
 
 def _filled(outlines: Sequence[Floats], shape: tuple[int, int], with_edges: bool) -> Piece | None:
