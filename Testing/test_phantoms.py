@@ -112,7 +112,7 @@ def test_restoring_volumes_takes_only_what_a_structure_has_too_much_and_stays_at
             assert np.count_nonzero(plain == VALUES[name]) * 0.008 > mesh.volume_ml
         if name != "skin" and len(own := changed[after == VALUES[name]]):
             centres = transformed(own, phantom.grid.index_to_ras)
-            assert igl.signed_distance(centres, mesh.points, mesh.faces.astype(np.int64))[0].max() < 4.1
+            assert igl.signed_distance(centres, mesh.points, mesh.faces.astype(np.int64))[0].max() < 6.1
 
 
 def test_no_air_is_shut_in_and_the_body_is_clear_of_the_border(phantom):

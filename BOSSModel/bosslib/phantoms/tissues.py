@@ -83,6 +83,6 @@ def tissues_of(template: Template, rest_vertices: Floats, sex: str | None) -> Ma
     """With as much fat in the flesh as gives the body the density that its sex and BMI call for."""
     litres = {name: mesh.volume_ml / 1000 for name, mesh in template.parts(rest_vertices).items()}
     flesh_litres = litres.pop("skin") - sum(litres.values())
-    weight = np.mean([weight_kg(template, rest_vertices, each) for each in ([sex] if sex else ["F", "M"])])
+    weight = weight_kg(template, rest_vertices, sex)
     density = (weight - sum(volume * _WITHIN_FLESH[name].density for name, volume in litres.items())) / flesh_litres
     return tissues_with(float(np.interp(density, [TISSUES["adipose"].density, TISSUES["muscle"].density], [1, 0])))

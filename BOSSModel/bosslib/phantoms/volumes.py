@@ -18,7 +18,7 @@ from bosslib.geometry.volume import Volume
 from bosslib.phantoms.voxels import LABELS, PAINTING_ORDER, VALUES
 
 TOLERATED = 0.01  # of a structure's volume
-REACH_MM = 4.0  # how far a structure may grow, or one voxel if that is more
+REACH_MM = 6.0  # how far a structure may grow, or one voxel if that is more
 
 
 def voxel_counts(labels: Volume) -> Ints:

@@ -13,6 +13,7 @@ import numpy as np
 from bosslib import __version__
 from bosslib.anatomy.patient import FACTS, Patient
 from bosslib.errors import InputError
+from bosslib.estimation.posterior import drawn
 from bosslib.files.atomic import replacing_results
 from bosslib.files.body_file import BODY_FILE, as_stored, write_body
 from bosslib.files.exports import DEFAULT_SPACING_MM, FORMATS, format_named
@@ -21,7 +22,8 @@ from bosslib.files.tables import write_table
 from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
 from bosslib.model.measures import height_cm, weight_kg
-from bosslib.model.postures import ARMS, posture
+from bosslib.model.postures import named_posture
+from bosslib.model.shape_space import bulk_mm
 from bosslib.model.template import Template
 from bosslib.phantoms.phantom import check_spacing
 from bosslib.progress import Progress, silent
@@ -30,9 +32,8 @@ from bosslib.workers.tasks import Failure
 from bosslib.workflows.export import phantom_of
 
 MOST_BODIES, MOST_IN_MEMORY = 9999, 200
-TRIES = 200  # for a body that the model covers
+TRIES = 50  # for a body that the model covers
 BODIES_A_PROCESS = 5  # fewer are not worth its start
-POSTURES = {f"arms_{arms}": arms for arms in ARMS}
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,6 @@ class SampleOptions:
             raise InputError(f"The seed is {self.seed}. Give 0 or more.")
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"--jobs is {self.jobs}. Give 1 or more, or leave it out to use every core.")
-        if self.posture not in POSTURES:
-            raise InputError(f"There is no posture {self.posture!r}. Choose {' or '.join(POSTURES)}.")
         format_named(self.format)
         check_spacing(self.spacing_mm)
 
@@ -78,6 +77,7 @@ class SampleResult:
 def sample(options: SampleOptions, progress: Progress = silent) -> SampleResult:
     progress(0.0, "Drawing bodies")
     model = read_model(options.model)
+    named_posture(model.template.skeleton, options.posture)  # refused here, and not by each process
     numbers = {f"body_{number:04}": number for number in range(1, options.count + 1)}
     patients, bodies = {}, {}
     if options.output:
@@ -91,26 +91,26 @@ def sample(options: SampleOptions, progress: Progress = silent) -> SampleResult:
             _write_manifest(draft, options, patients)
     else:
         for name, number in numbers.items():
-            bodies[name], patients[name] = _drawn(model, options, number)
+            bodies[name], patients[name] = _body(model, options, number)
             progress(number / (options.count + 1), "Drawing bodies")
     progress(1.0, "Drawn")
     return SampleResult(model.template, patients, bodies)
 
 
-def _drawn(model: BodyModel, options: SampleOptions, number: int) -> tuple[Body, Measured]:
+def _body(model: BodyModel, options: SampleOptions, number: int) -> tuple[Body, Measured]:
     """Each body has a random stream of its own, so it is the same whatever the count and the processes."""
     template, random = model.template, np.random.default_rng([options.seed, number])
     for _ in range(TRIES):
         sex = options.patient.sex or "FM"[random.integers(2)]
         wanted = replace(options.patient, sex=sex)
-        shape = model.space.draw(wanted, random)
+        shape = drawn(model, wanted, random)
         rest = model.rest_vertices(shape)
         height, weight = round(height_cm(template, rest), 1), round(weight_kg(template, rest, sex), 1)
         try:
             patient = replace(wanted, height_cm=wanted.height_cm or height, weight_kg=wanted.weight_kg or weight)
         except InputError:  # the tails of a Gaussian reach beyond the people that the model covers
             continue
-        pose = posture(template.skeleton, POSTURES[options.posture])
+        pose = named_posture(template.skeleton, options.posture, bulk_mm(weight, 10 * height))
         body = Body(
             template=template.fingerprint,
             vertices=model.sound_vertices(shape, pose),
@@ -137,7 +137,7 @@ def _model_for(path: Path | None, run: Path) -> BodyModel:
 
 def _write(options: SampleOptions, number: int, folder: Path) -> Measured:
     model = _model_for(options.model, folder.parent)
-    body, measured = _drawn(model, options, number)
+    body, measured = _body(model, options, number)
     chosen = FORMATS[options.format]
     folder.mkdir()
     chosen.write(folder / chosen.file, phantom_of(model.template, body, options.spacing_mm))
