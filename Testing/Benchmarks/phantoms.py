@@ -56,7 +56,7 @@ def mass():
 def volumes(*results):
     groups = {
         "default": [default_patient(read_model(), Patient(*each)) for each in [("F", 150, 45), ("M", 185, 120)]],
-        "sampled": list(sample(SampleOptions(20, seed=1)).bodies.values()),
+        "sampled": list(sample(SampleOptions(20, seed=2)).bodies.values()),
         "given": [Path(each) for each in results],
     }
     for group, bodies in groups.items():
