@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
 from bosslib.files.cases import CaseFiles
 from bosslib.learning.samples import Sample
 from bosslib.model.body_model import BodyModel
@@ -19,9 +18,7 @@ def registered(model: Path, cases: Sequence[Path]) -> dict[str, Registered]:
     """By name. The results are kept in a folder that is named after the model's file."""
     folder = model.with_suffix("")
     folder.mkdir(exist_ok=True)
-    tasks = {
-        c.name: partial(register_case, CaseFiles(c), Patient(), model) for c in cases if not (folder / c.name).exists()
-    }
+    tasks = {c.name: partial(register_case, CaseFiles(c), model) for c in cases if not (folder / c.name).exists()}
     for name, outcome in run_locally(tasks, usable_cores()):
         if isinstance(outcome, Failure):
             raise RuntimeError(f"{name}: {outcome.reason}\n{outcome.trace}")

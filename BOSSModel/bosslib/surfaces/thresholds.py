@@ -21,18 +21,19 @@ LEVELS = {"skin": 0.5, "lung": 0.5, "bone": 0.3}  # of the smoothed masks: ribs 
 SMALLEST_LUNG_ML = 150.0  # a pocket of gas in the gut is smaller
 
 
-def masks_by_threshold(ct: Volume, name: str) -> dict[str, Volume]:
-    """`skin`, `bone` and `lung`, on one coarse, axial grid. The last may be empty."""
-    ct = _coarse(ct.axial())
+def masks_by_threshold(ct: Volume, name: str) -> tuple[dict[str, Volume], FieldOfView]:
+    """`skin`, `bone` and `lung`, on one coarse, axial grid. The last may be empty. And what the CT has in view."""
+    fine = ct.axial()
+    ct = _coarse(fine)
     body = body_in_ct(ct) if ct.voxels.max() > BONE_HU else None
     if not body or ct.voxels.min() >= 0:
         raise InputError(f"{name} shows no body with bones. Give a CT in Hounsfield units, or a segmentation.")
-    return {"skin": body, "bone": Volume(body.voxels & (ct.voxels > BONE_HU), ct.grid), "lung": _lungs(ct, body)}
+    masks = {"skin": body, "bone": Volume(body.voxels & (ct.voxels > BONE_HU), ct.grid), "lung": _lungs(ct, body)}
+    return masks, within_ct_circle(FieldOfView.of_grid(fine.grid), fine)
 
 
-def scan_of(masks: Mapping[str, Volume], ct: Volume) -> Scan:
+def scan_of(masks: Mapping[str, Volume], view: FieldOfView) -> Scan:
     """The masks' surfaces. They only guide a pose, so they are spared the care that a segmentation's get."""
-    view = within_ct_circle(FieldOfView.of_grid(masks["skin"].grid), ct.axial())
 
     def surface(name: str) -> Surface | None:
         if not (mask := (solid(masks[name]) if name == "bone" else masks[name]).cropped()):

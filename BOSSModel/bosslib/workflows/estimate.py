@@ -85,9 +85,11 @@ def _on_scan(
     on = read_bare_ct(on) if isinstance(on, Path) else on
     if not isinstance(on, CaseFiles) and on.ct and not on.segmentation.labels:
         case, shape = on, estimated(model, options.patient.completed_by(on.stated), options.method)
-        scan = scan_of(masks := masks_by_threshold(on.ct, on.name), on.ct)
+        masks, view = masks_by_threshold(on.ct, on.name)
         progress(0.4, "Placing the body")
-        pose = options.pose or pose_on_ct(model, shape.coefficients, masks, scan)
+        pose, scan = (
+            (options.pose, scan_of(masks, view)) if options.pose else pose_on_ct(model, shape.coefficients, masks, view)
+        )
         scan = replace(scan, surfaces={name: own for name, own in scan.surfaces.items() if name == "skin"})
     else:
         given = make_surfaces(SurfacesOptions(on), span(progress, 0.0, 0.4))
