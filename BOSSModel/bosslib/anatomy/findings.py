@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-ALARM = 1.0
+ALARM, NOTE, MOST = 1.0, 0.0, 10.0
+"""Scores: the least that says a label is probably wrong, that of what is no fault, and the highest."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ SERIOUS = (
     "label_spans_bones",
     "ambiguous_placement",
     "swapped_sides",
+    "vertebra_numbering",
+    "rib_numbering",
     "situs_inversus",
 )
 """Findings after which the vertices of many structures may lie on other anatomy than the template's."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bosslib.anatomy.findings import Finding
+from bosslib.anatomy.findings import ALARM, NOTE, Finding
 from bosslib.anatomy.patient import Patient
 from bosslib.geometry.arrays import Bools, Floats, length
 from bosslib.geometry.mesh import Mesh
@@ -17,6 +17,7 @@ from bosslib.registration.targets import Targets
 
 SLAB_MM = 120.0
 POOR_FIT = 0.8  # of the distance at which a vertex still counts as on the surface
+DUE_MM, DUE_SHARE = 5.0, 0.9  # a structure with this share this far within the view should have a label
 OBSERVED_SHARE, PARTIAL_SHARE = 0.85, 0.02
 
 
@@ -66,11 +67,8 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on
     sums, counts = (np.bincount(groups, w, 2 * count).reshape(-1, 2) for w in (distances[counted], None))
     errors = (sums / np.maximum(counts, 1)).sum(axis=1) / np.maximum((counts > 0).sum(axis=1), 1)
 
-    expected = ~template.often_unlabelled
-    sizes = np.bincount(template.owners, expected)
-    shares = np.bincount(template.owners, observed & expected) / sizes
-    in_view = np.bincount(template.owners, (scan.view.depth(vertices) > 0) & expected) / sizes
-    well_in_view = np.bincount(template.owners, (scan.view.depth(vertices) > 5) & expected) / sizes
+    depths = scan.view.depth(vertices)
+    shares, in_view, well_in_view = (shares_of(template, own) for own in (observed, depths > 0, depths > DUE_MM))
     status = {}
     for index, name in enumerate(template.names):
         region = targets.region_of_structure[index]
@@ -78,16 +76,12 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on
             status[name] = "observed" if shares[index] >= OBSERVED_SHARE and in_view[index] > 0.98 else "partial"
         else:
             status[name] = (
-                "absent" if name in missing or (name in scan.sought and well_in_view[index] > 0.9) else "inferred"
+                "absent" if name in missing or (name in scan.sought and well_in_view[index] > DUE_SHARE) else "inferred"
             )
     shown = [status[name] in ("observed", "partial") for name in template.names]
     observed &= np.array(shown)[template.owners]
     measured = {name: float(errors[index]) for index, name in enumerate(template.names) if counts[index].all()}
-    findings = [
-        Finding("absent", (name,), f"{name} should be in view and has no label: it is missing, or was missed.")
-        for name in template.names
-        if status[name] == "absent" and name not in missing
-    ] + [
+    findings = [absence_of(name) for name in template.names if status[name] == "absent" and name not in missing] + [
         Finding(
             "poor_fit",
             (name,),
@@ -96,14 +90,26 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on
         for name, error in measured.items()
         if error > POOR_FIT * on_surface_mm
     ]
-    findings += _placement_findings(targets)
+    findings += placement_findings(targets)
     return Assessment(observed, residuals, status, measured, findings)
 
 
-def _placement_findings(targets: Targets) -> list[Finding]:
+def shares_of(template: Template, chosen: Bools) -> Floats:
+    """(S,) the share of each structure that is among the (V,) chosen vertices, of what segmenters usually label."""
+    expected = ~template.often_unlabelled
+    return np.bincount(template.owners, chosen & expected) / np.bincount(template.owners, expected)
+
+
+def absence_of(name: str, score: float = ALARM) -> Finding:
+    return Finding(
+        "absent", (name,), f"{name} should be in view and has no label: it is missing, or was missed.", score
+    )
+
+
+def placement_findings(targets: Targets) -> list[Finding]:
     """A slab of skin, or of unnumbered bones, fits well at many levels of the body."""
     tells_level = any(len(surface.covers) <= 2 and surface.covers != ("skin",) for surface in targets.surfaces)
     if tells_level or len(targets.landmarks.places) or np.ptp(targets.cloud.points @ targets.frame[:, 0]) > SLAB_MM:
         return []
     message = "The scan is too short for these labels to tell its level in the body. Check it, or give a landmark."
-    return [Finding("ambiguous_placement", tuple(name for s in targets.surfaces for name in s.covers), message)]
+    return [Finding("ambiguous_placement", tuple(name for s in targets.surfaces for name in s.covers), message, NOTE)]

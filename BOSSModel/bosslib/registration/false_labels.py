@@ -14,6 +14,7 @@ from bosslib.surfaces.scan import Scan
 
 SPECK_SHARE = 0.04  # of the structure's usual volume
 MISPLACED_MM = 110.0
+SCORE = 3.0  # both limits lie far beyond any real structure
 
 
 def without_specks(template: Template, scan: Scan) -> Scan:
@@ -46,7 +47,8 @@ def _without(scan: Scan, names: Collection[str], fault: str) -> Scan:
     if not 0 < len(names) < sum(bool(surface.covers) for surface in scan.surfaces.values()) / 2:
         return scan
     findings = [
-        Finding("false_label", scan.surfaces[n].covers, f"The label of {n} {fault}, and was left out.") for n in names
+        Finding("false_label", scan.surfaces[n].covers, f"The label of {n} {fault}, and was left out.", SCORE)
+        for n in names
     ]
     surfaces = {name: surface for name, surface in scan.surfaces.items() if name not in names}
     return replace(scan, surfaces=surfaces, findings=(*scan.findings, *findings))

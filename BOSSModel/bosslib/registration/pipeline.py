@@ -1,8 +1,9 @@
 """The stages of a registration, in order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from bosslib.anatomy.findings import Finding
 from bosslib.anatomy.labels import REGIONS
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import BONES, ORGANS, VERTEBRAE
@@ -22,37 +23,58 @@ from bosslib.registration.detail import fit_detail
 from bosslib.registration.false_labels import without_specks
 from bosslib.registration.gauss_newton import Freedom
 from bosslib.registration.model_fit import deviations, fit_model
+from bosslib.registration.numbering import numbering_findings
 from bosslib.registration.patches import fit_patches
 from bosslib.registration.review import reviewed
 from bosslib.registration.ribs import with_ribs_rejoined
-from bosslib.registration.spine import gap_findings, read_spine, without_missing
+from bosslib.registration.spine import Spine, gap_findings, read_spine, without_missing
 from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan
 
 NEAR_MODEL_MM = 15.0  # a vertex of a model fit counts as observed this close to the scan
 
 
-def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
+@dataclass(frozen=True, eq=False)
+class Articulated:
+    """The articulated fit, and what it has shown of the labels."""
+
+    targets: Targets  # of the scan as reviewed
+    spine: Spine  # with the scan as it was before that
+    vertices: Floats  # (V, 3) RAS mm
+    pose: Pose
+    shape: Floats  # (K,) of the whole body
+    findings: tuple[Finding, ...]
+
+
+def articulate(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Articulated:
     template = model.template
     spine = read_spine(template, with_ribs_rejoined(without_specks(template, scan)))
     fit = ArticulatedFit(model, Targets(template, spine.scan), patient, spine.shifts)
-    fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.25))
+    fit.run(Freedom.SEGMENTS, span(progress, 0.0, 0.8))
     checked = reviewed(fit.targets, place_all(fit.model, fit.articulation).points)
     if checked.surfaces != fit.targets.scan.surfaces:
         fit.aim_at(Targets(template, checked))
     fit.refine(Freedom.SEGMENTS, (5, 4, 3))
-
     vertices = place_all(fit.model, fit.articulation).points
-    vertices = fit_patches(fit.targets, vertices, span(progress, 0.3, 0.6))
+    findings = (
+        *checked.findings,
+        *gap_findings(template, spine, fit.articulation.shifts),
+        *numbering_findings(template, checked, vertices),
+    )
+    return Articulated(fit.targets, spine, vertices, fit.articulation.pose, fit.articulation.shape, findings)
+
+
+def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
+    template, fit = model.template, articulate(model, scan, patient, span(progress, 0.0, 0.3))
+    spine = fit.spine
+    vertices = fit_patches(fit.targets, fit.vertices, span(progress, 0.3, 0.6))
     vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 0.85))
     progress(0.85, "Separating the structures")
     vertices = separated(template, without_missing(template, vertices, spine.missing), arrived, spine.missing)
     vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
     progress(0.95, "Measuring the fit")
     found = assess(fit.targets, vertices, spine.missing)
-    findings = (*checked.findings, *gap_findings(template, spine, fit.articulation.shifts))
-    body = found.body(template, vertices, fit.articulation.pose, patient, findings)
-    return replace(body, scan=scan.fingerprint)
+    return replace(found.body(template, vertices, fit.pose, patient, fit.findings), scan=scan.fingerprint)
 
 
 def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tuple[str, ...]) -> Floats:
@@ -74,13 +96,6 @@ def fit_scan(model: BodyModel, scan: Scan, patient: Patient, use: Sequence[str],
     body = found.body(template, vertices, fitted.articulation.pose, patient, fitted.targets.scan.findings)
     body = replace(body, deviations=deviations(model, fitted))
     return body if len(used.surfaces) == len(scan.surfaces) else compared_with(template, scan, body)
-
-
-def pose_on_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Pose:
-    """The pose that lays the body expected of this patient over the scan, with its shape kept."""
-    fit = ArticulatedFit(model, Targets(model.template, without_specks(model.template, scan)), patient)
-    fit.run(Freedom.POSE, progress)
-    return fit.articulation.pose
 
 
 def compared_with(template: Template, scan: Scan, body: Body) -> Body:

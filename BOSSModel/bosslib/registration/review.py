@@ -18,6 +18,7 @@ from bosslib.registration.targets import Targets
 from bosslib.surfaces.scan import Scan, Surface
 
 STRAY_MM = {"bone": 13.0, "organ": 35.0, "skin": 80.0}  # from the structure, for a piece that is not its best
+STRAY_ML = 0.5  # that raises an alarm
 LEAST_AREA = {
     "rib_left_12": 0.2,
     "rib_right_12": 0.2,
@@ -39,10 +40,10 @@ def reviewed(targets: Targets, vertices: Floats) -> Scan:
         surface, stray = _without_strays(surface, vertices, own)
         findings += stray
         for part_name, part in _shared_out(template, name, surface, vertices, own).items():
-            if len(part.covers) == 1 and not part.partial and _is_incomplete(template, part, vertices):
+            if len(part.covers) == 1 and not part.partial and (lack := _lack(template, part, vertices)) > 1:
                 part = replace(part, partial=True)
                 message = f"The label of {part_name} covers only part of it. The rest was inferred."
-                findings.append(Finding("incomplete_label", part.covers, message))
+                findings.append(Finding("incomplete_label", part.covers, message, lack))
             surfaces[part_name] = part
     joints = template.joint_regressor @ vertices
     for name in surfaces.keys() & set(RIBS):
@@ -64,9 +65,8 @@ def _without_strays(surface: Surface, vertices: Floats, own: Ints) -> tuple[Surf
         finding = Finding("extra_rib", (name,), f"The label of {name} holds a second rib, which was left out.")
     else:
         stray_ml = surface.mesh.keeping(~kept).volume_ml
-        finding = Finding(
-            "stray_islands", surface.covers, f"{stray_ml:.1f} ml of {name} lay far from it, and was left out."
-        )
+        message = f"{stray_ml:.1f} ml of {name} lay far from it, and was left out."
+        finding = Finding("stray_islands", surface.covers, message, stray_ml / STRAY_ML)
     return surface.keeping(kept), [finding]
 
 
@@ -88,9 +88,11 @@ def _shared_out(template: Template, name: str, surface: Surface, vertices: Float
     return {name: surface if found in (surface.covers, ()) else replace(surface, covers=found)}
 
 
-def _is_incomplete(template: Template, surface: Surface, vertices: Floats) -> bool:
+def _lack(template: Template, surface: Surface, vertices: Floats) -> float:
+    """The least area that a complete label would have, as a multiple of this one's."""
     name = surface.covers[0]
     mesh, least = template.part(vertices, name), LEAST_AREA.get(name, LEAST_AREA.get(STRUCTURES[name].layer, 0.0))
     # The fit may be a centimetre off, which matters for what the scan's edge barely shows.
     due = (surface.view.depth(mesh.points) > 10) & ~template.often_unlabelled[template.span(name)]
-    return bool(due.mean() > 0.3 and surface.mesh.point_areas[~surface.cut].sum() < least * mesh.point_areas[due].sum())
+    labelled = max(surface.mesh.point_areas[~surface.cut].sum(), 1.0)
+    return float(least * mesh.point_areas[due].sum() / labelled) if due.mean() > 0.3 else 0.0

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bosslib.anatomy.findings import Finding
+from bosslib.anatomy.findings import NOTE, Finding
 from bosslib.anatomy.labels import EXTRA_BONES
 from bosslib.anatomy.structures import STRUCTURES, VERTEBRAE
 from bosslib.geometry.arrays import Floats, length, unit
@@ -15,6 +15,7 @@ from bosslib.surfaces.scan import Scan, Surface
 
 COLUMN = (*VERTEBRAE, "sacrum")
 SWOLLEN, SHRUNKEN, DOUBLED = 1.25, 0.72, 1.6  # a label's volume against what its neighbours' volumes lead to expect
+ROOM_MM = 17.0  # more than usual between two vertebrae, in which another would fit
 WAFER = (0.35, 0.04)  # what is left, across and along the spine, of a vertebra that the patient does not have
 
 
@@ -33,7 +34,8 @@ def read_spine(template: Template, scan: Scan) -> Spine:
     for extra in sorted(scan.surfaces.keys() & EXTRA_BONES.keys()):
         above = EXTRA_BONES[extra]
         message = f"The patient has a {extra}, which the template has not. The rest was fitted around it."
-        findings.append(Finding("extra_rib" if extra.startswith("rib") else "extra_vertebra", (above,), message))
+        code = "extra_rib" if extra.startswith("rib") else "extra_vertebra"
+        findings.append(Finding(code, (above,), message, NOTE))
         if above in VERTEBRAE:
             shifts[skeleton.index(above)] = arms[skeleton.index(above) + 1]
 
@@ -41,12 +43,12 @@ def read_spine(template: Template, scan: Scan) -> Spine:
     for above, name, below in zip(COLUMN, COLUMN[1:], COLUMN[2:], strict=False):
         if name not in covered and {above, below} <= scan.surfaces.keys():
             usual = _gap(template.part(template.mesh.points, above), template.part(template.mesh.points, below))
-            if _gap(scan.surfaces[above].mesh, scan.surfaces[below].mesh) < 0.55 * usual:
+            if (closeness := 0.55 * usual / _gap(scan.surfaces[above].mesh, scan.surfaces[below].mesh)) > 1:
                 joint = skeleton.index(name)
                 shifts[[joint, joint + 1]] = -arms[joint + 1] / 2
                 missing.append(name)
                 message = f"{above} rests on {below}: the patient has no {name}, or the vertebrae are misnumbered."
-                findings.append(Finding("missing_vertebra", (name,), message))
+                findings.append(Finding("missing_vertebra", (name,), message, closeness))
     return Spine(replace(scan, findings=tuple(findings)), shifts, tuple(missing))
 
 
@@ -74,15 +76,15 @@ def _with_shared_labels_pooled(template: Template, scan: Scan) -> Scan:
         beside = [VERTEBRAE[i] for i in (level - 1, level + 1) if 0 <= i < len(VERTEBRAE)]
         sizes = {other: ratios.get(other, np.inf if other in scan.surfaces else 0.0) / usual for other in beside}
         other = min(sizes, key=lambda other: sizes[other])
-        doubled = ratios[name] > DOUBLED * usual
+        doubled, score = ratios[name] > DOUBLED * usual, (ratios[name] / usual - 1) / (SWOLLEN - 1)
         if doubled if not sizes[other] else sizes[other] < SHRUNKEN:
             parts = [surfaces.pop(each) for each in (name, other) if each in surfaces]
             surfaces[f"{name}+{other}"] = replace(Surface.joined(parts), covers=(name, other))
             message = f"The label of {name} takes in {other} as well. The two were fitted to it together."
-            findings.append(Finding("label_spans_bones", (name, other), message))
+            findings.append(Finding("label_spans_bones", (name, other), message, score))
         elif doubled:
             message = f"The label of {name} is large enough for two vertebrae. The patient may have an extra one."
-            findings.append(Finding("label_spans_bones", (name,), message))
+            findings.append(Finding("label_spans_bones", (name,), message, score))
     return replace(scan, surfaces=surfaces, findings=tuple(findings))
 
 
@@ -91,9 +93,10 @@ def gap_findings(template: Template, spine: Spine, shifts: Floats) -> list[Findi
     findings = []
     for above, below in pairwise(COLUMN):
         joint = template.skeleton.index(above)
-        if {above, below} <= spine.scan.surfaces.keys() and (shifts - spine.shifts)[joint, 2] > 17:
+        room = float((shifts - spine.shifts)[joint, 2]) / ROOM_MM
+        if {above, below} <= spine.scan.surfaces.keys() and room > 1:
             message = f"There is room for a vertebra between {above} and {below}. The patient may have an extra one."
-            findings.append(Finding("extra_vertebra", (above, below), message))
+            findings.append(Finding("extra_vertebra", (above, below), message, room))
     return findings
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bosslib.anatomy.findings import Finding
+from bosslib.anatomy.findings import NOTE, Finding
 from bosslib.anatomy.structures import BONES, ORGANS
 from bosslib.errors import InputError
 from bosslib.geometry.arrays import Floats, evenly
@@ -35,7 +35,7 @@ def plausible_case(given: Case) -> tuple[Case, list[Finding]]:
         if finding:
             case, findings = replace(case, segmentation=with_sides_exchanged(case.segmentation, structures)), [finding]
     if given.corrections.situs_inversus:
-        findings.append(Finding("situs_inversus", ORGANS, "The organs are mirrored, as was declared.", score=0))
+        findings.append(Finding("situs_inversus", ORGANS, "The organs are mirrored, as was declared.", NOTE))
     return replace(case, corrections=replace(case.corrections, flip=None, unit="mm", swap_sides=False)), findings
 
 

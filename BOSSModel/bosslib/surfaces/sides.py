@@ -53,7 +53,7 @@ def swapped_sides(case: Case, labels: Labels) -> tuple[frozenset[str], Finding |
     which = "all paired structures" if is_all and not right else ", ".join(n for n in shown if "left" in n)
     message = f"Left and right are swapped in the labels of {which.replace('_left', '')}. They were exchanged."
     message += " If the header mirrors the scan instead, give --flip left-right." * unsure
-    return names, Finding("swapped_sides", shown, message, max(2.0, min(10, (sound.cost - swapped.cost) / EXCHANGED)))
+    return names, Finding("swapped_sides", shown, message, max(len(shown), 2.0) * 2)
 
 
 def _by_side(labels: Labels, reading: Reading, situs: bool) -> tuple[frozenset[str], frozenset[str]]:

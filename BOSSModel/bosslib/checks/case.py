@@ -1,0 +1,124 @@
+"""All the checks of one case. They need the articulated fit, but none of the free-form stages."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bosslib.anatomy.findings import ALARM, MOST, NOTE, Finding
+from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.structures import BONES
+from bosslib.checks import labels
+from bosslib.checks.comparison import departures_mm, stretched_onto_labels
+from bosslib.checks.limits import IF_CUT, POSITION_Z, SHAPE_MM, VOLUME_Z, limit_for
+from bosslib.checks.positions import misplacements
+from bosslib.checks.results import CaseCheck, StructureCheck
+from bosslib.checks.volumes import Expected, expected_volumes, reference_for
+from bosslib.model.body_model import BodyModel
+from bosslib.model.template import Template
+from bosslib.progress import Progress, silent, span
+from bosslib.registration.assessment import placement_findings
+from bosslib.registration.pipeline import Articulated, articulate
+from bosslib.surfaces.scan import Scan, Surface
+from bosslib.surfaces.segmentation import Case
+
+COMPONENTS = 25  # with more, the fit would follow a faulty label
+AT_EDGE_MM, OUT_OF_VIEW = 2.0, 0.1  # a label this near the edge is cut, and so is one whose structure is this far out
+WORTH_A_NOTE = 0.75
+OF_FORM = ("implausible_shape", "implausible_size", "implausible_position")
+EXPLAINS = {
+    "rib_numbering": (*OF_FORM, "label_spans_bones"),
+    "label_spans_bones": (*OF_FORM, "absent", "stray_islands", "incomplete_label", "extra_rib", "swapped_rib_piece"),
+    "cut_label": (*OF_FORM, "incomplete_label"),
+    "incomplete_label": ("implausible_shape", "implausible_position"),
+}
+"""One fault is reported once: these findings stand for the others on the same structures."""
+
+
+def check_scan(
+    model: BodyModel, model_name: str, case: Case, scan: Scan, patient: Patient, progress: Progress = silent
+) -> CaseCheck:
+    """The scan is the case's."""
+    coarse = model.truncated(COMPONENTS)
+    fit = articulate(coarse, scan, patient, span(progress, 0.0, 0.75))
+    progress(0.75, "Checking the labels")
+    template, reviewed, grid = model.template, fit.targets.scan, case.segmentation.grid
+    spacing = grid.axial(case.segmentation.bearing).spacing if grid and case.segmentation.masks else np.zeros(3)
+    stretched = stretched_onto_labels(model, fit.targets, fit.vertices)
+    cuts = list(labels.flat_cuts(reviewed, spacing))
+    absences = labels.absences(template, scan, fit)
+
+    expected = expected_volumes(model, patient)
+    structures = {}
+    for name, surface in reviewed.surfaces.items():
+        status = _status(template, fit, surface, any(cut.structures == surface.covers for cut in cuts))
+        structures[name] = _measured(surface, status, expected)
+    whole = {name for name, found in structures.items() if found.status == "whole"}
+    missing = (*fit.spine.missing, *(name for found in absences if found.score >= ALARM for name in found.structures))
+    structures |= dict.fromkeys(missing, StructureCheck("absent"))
+
+    findings = [
+        *(found for found in fit.findings if not (found.code == "stray_islands" and found in scan.findings)),
+        *labels.islands(scan),
+        *labels.shared_bones(template, fit, stretched),
+        *cuts,
+        *absences,
+        *placement_findings(fit.targets),
+        *_sizes(reviewed, structures, expected),
+        *_shapes(reviewed, whole, departures_mm(fit.targets, stretched)),
+        *_positions(misplacements(coarse, patient, fit, stretched, whole)),
+    ]
+    if cut := tuple(name for name, found in structures.items() if found.status == "cut"):
+        findings.append(Finding("cut_by_scan", cut, f"The scan shows only part of {', '.join(cut)}.", NOTE))
+    return CaseCheck(_ranked(findings), dict(sorted(structures.items())), reference_for(patient, model_name))
+
+
+def _status(template: Template, fit: Articulated, surface: Surface, ends_flat: bool) -> str:
+    """A scan may end aslant within its grid, where only the fit tells that a structure goes on."""
+    beyond = surface.view.depth(fit.vertices[template.within(*surface.covers)]) < 0
+    if surface.view.depth(surface.mesh.points).min() < AT_EDGE_MM or beyond.sum() > OUT_OF_VIEW * len(beyond):
+        return "cut"
+    return "partial" if surface.partial or ends_flat else "whole"
+
+
+def _measured(surface: Surface, status: str, expected: Mapping[str, Expected]) -> StructureCheck:
+    volume_ml, own = surface.mesh.volume_ml, [expected[name] for name in surface.covers]
+    if status != "whole" or not 0 < len(own) <= 2 or volume_ml <= 0:
+        return StructureCheck(status, volume_ml)
+    usual = Expected(sum(each.volume_ml for each in own), own[0].spread)
+    return StructureCheck(status, volume_ml, usual.z_score(volume_ml), usual.volume_ml)
+
+
+def _sizes(scan: Scan, structures: Mapping[str, StructureCheck], expected: Mapping[str, Expected]) -> Iterator[Finding]:
+    """A bone is held against the case's other bones, which are all large in a large patient."""
+    scored = {name: found.volume_z for name, found in structures.items() if found.volume_z is not None}
+    bones = [z * expected[name].spread for name, z in scored.items() if name in BONES]
+    build = float(np.median(bones)) if len(bones) >= 4 else 0.0
+    for name, z in scored.items():
+        found, odd = structures[name], z - (build / expected[name].spread if name in BONES else 0)
+        message = f"{name} has {found.volume_ml:.0f} ml, where {found.expected_ml:.0f} ml is usual (z = {z:+.1f})."
+        if name != "skin" and abs(odd) > WORTH_A_NOTE * VOLUME_Z:
+            yield Finding("implausible_size", scan.surfaces[name].covers, message, abs(odd) / VOLUME_Z)
+
+
+def _shapes(scan: Scan, whole: Collection[str], departures: Mapping[str, float]) -> Iterator[Finding]:
+    for name, off_mm in departures.items():
+        covers = scan.surfaces[name].covers
+        if (score := off_mm / limit_for(SHAPE_MM, covers[0]) / (1 if name in whole else IF_CUT)) > WORTH_A_NOTE:
+            message = f"Part of the label of {name} lies {off_mm:.0f} mm from the likeliest shape of it."
+            yield Finding("implausible_shape", covers, message, score)
+
+
+def _positions(misplaced: Mapping[str, tuple[float, float]]) -> Iterator[Finding]:
+    for name, (off_mm, z) in misplaced.items():
+        if z > WORTH_A_NOTE * POSITION_Z:
+            message = f"{name} lies {off_mm:.0f} mm from where the other structures put it."
+            yield Finding("implausible_position", (name,), message, z / POSITION_Z)
+
+
+def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
+    for code, lesser in EXPLAINS.items():
+        names = {name for found in findings if found.code == code for name in found.structures}
+        findings = [found for found in findings if not (found.code in lesser and names >= set(found.structures))]
+    capped = (replace(found, score=min(float(found.score), MOST)) for found in findings)
+    return tuple(sorted(capped, key=lambda found: -found.score))

@@ -1,0 +1,96 @@
+"""Labels that are missing, that end flat, that have islands, or that take in another bone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from bosslib.anatomy.findings import ALARM, Finding
+from bosslib.anatomy.structures import BONES, ORGANS, RIBS, SIDES, VERTEBRAE, mirrored_name
+from bosslib.checks.limits import ISLAND_ML, ISLAND_MM
+from bosslib.geometry.arrays import Floats, evenly
+from bosslib.model.template import Template
+from bosslib.registration.assessment import DUE_MM, DUE_SHARE, absence_of, shares_of
+from bosslib.registration.pipeline import Articulated
+from bosslib.surfaces.scan import Scan
+from bosslib.surfaces.scan_limits import flat_ends
+
+SERIES = ((*VERTEBRAE, "sacrum"), *(tuple(name for name in RIBS if side in name) for side in SIDES))
+MANY_LABELS = 10  # whoever labelled so many meant to label both of a pair
+ORGAN_DUE_MM, ORGAN_DUE_SHARE = 20.0, 0.4  # an organ that the scan cuts is due if it shows this much
+CLEAR_OF_EDGE_MM = 20.0  # nearer to it, a piece may join the rest beyond, and an end may be the scan's
+ENDS_FLAT = ("vertebrae", "sacrum", "rib", "aorta", "trachea", "esophagus", "rectum", "bowel", "skin")
+"""By nature, or where segmenters agree to stop."""
+OFF_OWN_MM, ON_OTHER_MM, TAKEN_SHARE = 6.0, 25.0, 0.25  # the last of the other bone's area in view
+LEAST_TAKEN_MM2 = 400.0
+
+
+def absences(template: Template, given: Scan, fit: Articulated) -> list[Finding]:
+    """Structures in view that the segmenter looked for, or that its other labels imply."""
+    labelled = {name for surface in given.surfaces.values() for name in surface.covers}
+    sought = set(given.sought) | set(map(mirrored_name, labelled) if len(labelled) >= MANY_LABELS else ())
+    for series in SERIES:
+        places = [place for place, name in enumerate(series) if name in labelled]
+        sought.update(series[min(places, default=0) : max(places, default=0)])
+    # A label for both of a pair counts only for what the review found in it.
+    found = {name for surface in fit.targets.scan.surfaces.values() for name in surface.covers}
+    explained = {name for finding in fit.findings if finding.code == "false_label" for name in finding.structures}
+    depths = given.view.depth(fit.vertices)
+    scores = np.maximum(
+        ((shares_of(template, depths > DUE_MM) - DUE_SHARE) / (1 - DUE_SHARE) * 2 + 1),
+        shares_of(template, depths > ORGAN_DUE_MM) * np.isin(template.names, ORGANS) / ORGAN_DUE_SHARE,
+    )
+    unlabelled = sought - found - explained - set(fit.spine.missing)
+    absent = {n: float(s) for n, s in zip(template.names, scores, strict=True) if n in unlabelled and s >= ALARM}
+    if len(absent) > max(len(found), 3):
+        message = f"{len(absent)} structures in view have no label. The segmenter probably did not look for them."
+        return [Finding("absent", tuple(absent), message, ALARM / 2)]
+    return [absence_of(name, score) for name, score in absent.items()]
+
+
+def islands(given: Scan) -> Iterator[Finding]:
+    """Those that were dropped when the surfaces were made. One that hugs its structure is a mere ragged edge."""
+    for name, surface in given.surfaces.items():
+        if len(surface.islands) and name not in ("skin", "bowel", "costal_cartilages") and 0 < len(surface.covers) <= 2:
+            points, (places, volumes) = surface.mesh.points, np.hsplit(surface.islands, [3])
+            distances = cKDTree(points[evenly(np.arange(len(points)), 5000)]).query(places)[0]
+            counted = (surface.view.depth(places) > CLEAR_OF_EDGE_MM) | (not surface.view.cuts(points).any())
+            scores = np.minimum(volumes[:, 0] / ISLAND_ML, distances / ISLAND_MM) * counted
+            if scores.max() > ALARM / 2:
+                ml, mm = volumes[scores.argmax(), 0], distances[scores.argmax()]
+                message = f"An island of {ml:.1f} ml lies {mm:.0f} mm from the rest of {name}."
+                yield Finding("stray_islands", surface.covers, message, float(scores.max()))
+
+
+def flat_cuts(scan: Scan, spacing: Floats) -> Iterator[Finding]:
+    """Labels that end on a plane within the scan. `spacing` is the (3,) voxel size along the view's axes."""
+    for name, surface in scan.surfaces.items():
+        if len(surface.covers) == 1 and not name.startswith(ENDS_FLAT):
+            mesh = surface.mesh
+            for plane in flat_ends(surface.view, {name: mesh}, spacing, (0, 1, 2)):
+                face = mesh.points @ plane[:3] + plane[3] < 0
+                if face.any() and np.median(surface.view.depth(mesh.points[face])) > CLEAR_OF_EDGE_MM / 2:
+                    area_cm2 = float(mesh.point_areas[face].sum()) / 100
+                    message = f"The label of {name} ends in a flat face of {area_cm2:.0f} cm², within the scan."
+                    yield Finding("cut_label", surface.covers, message, max(ALARM, area_cm2 / 7))
+
+
+def shared_bones(template: Template, fit: Articulated, vertices: Floats) -> Iterator[Finding]:
+    """Labels of one bone with a part on another of the (V, 3) body. The spine's reading has found most of its own."""
+    rows = np.flatnonzero(template.within(*BONES))[::2]
+    tree = cKDTree(vertices[rows], balanced_tree=False, compact_nodes=False)
+    areas = np.bincount(template.owners, template.mesh.point_areas * (fit.targets.scan.view.depth(vertices) > 0))
+    for name, surface in fit.spine.scan.surfaces.items():
+        if name in BONES and not surface.cut.all():
+            probes = surface.mesh.points[evenly(np.flatnonzero(~surface.cut), 400)]
+            to_own = cKDTree(vertices[template.span(name)], balanced_tree=False).query(probes)[0]
+            off = to_own > OFF_OWN_MM
+            distances, nearest = tree.query(probes[off])
+            others = template.owners[rows[nearest[distances < np.minimum(ON_OTHER_MM, to_own[off] / 2)]]]
+            area = surface.mesh.point_areas[~surface.cut].sum()
+            taken = np.bincount(others, minlength=len(areas)) * area / len(probes)
+            scores = taken / np.maximum(TAKEN_SHARE * areas, LEAST_TAKEN_MM2)
+            if scores.max() >= ALARM:
+                other = template.names[scores.argmax()]
+                message = f"The label of {name} takes in {other} as well."
+                yield Finding("label_spans_bones", (name, other), message, float(scores.max()))
