@@ -119,7 +119,7 @@ def is_refused(kind, path):
     return False
 
 
-@pytest.mark.parametrize("kind", ["body"])
+@pytest.mark.parametrize("kind", READERS)
 def test_every_array_is_checked(kind, folder, tmp_path):
     header, arrays = parts_of(folder / f"{kind}.boss")
     accepted = [
@@ -143,7 +143,7 @@ def spoiled_values(value):
         yield from ([*value[:-1], spoiled] for spoiled in spoiled_values(value[-1]))
 
 
-@pytest.mark.parametrize("kind", ["body"])
+@pytest.mark.parametrize("kind", READERS)
 def test_every_value_of_the_header_is_checked(kind, folder, tmp_path):
     header, arrays = parts_of(folder / f"{kind}.boss")
     for number, spoiled in enumerate(spoiled_values(header)):
@@ -157,12 +157,48 @@ def test_every_value_of_the_header_is_checked(kind, folder, tmp_path):
         ("body", {"scan": "../../x"}, "no fingerprint"),
         ("body", {"status": {"liver": "observed"}}, "other structures"),
         ("model", {"version": FORMAT_VERSION + 1}, "newer BOSS"),
+        ("model", {"structures": ["../skin", *tiny_model().template.names[1:]]}, "other structures"),
     ],
 )
 def test_a_header_that_does_not_fit_is_refused(kind, change, cause, folder, tmp_path):
     header, arrays = parts_of(folder / f"{kind}.boss")
     with pytest.raises(InputError, match=cause):
         READERS[kind](saved(tmp_path / "changed.boss", header | change, arrays))
+
+
+def first_set_to(array, value):
+    array = array.copy()
+    array.flat[0] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("faces", lambda old: first_set_to(old, 1), "structure"),
+        ("faces", lambda old: np.roll(old, 1, axis=1), "structure"),
+        ("struts", lambda old: first_set_to(old, 1), "struts is out of range"),
+        ("parents", lambda old: np.append(old[:-1], len(old) - 1), "no tree"),
+        ("axes", lambda old: 2 * old, "not orthonormal"),
+        ("regressor_weights", lambda old: 2 * old, "do not sum"),
+        ("skin_columns", lambda old: first_set_to(old, 69), "out of range"),
+        ("skin_weights", lambda old: first_set_to(old, 0), "out of range"),
+        ("patch_columns", lambda old: first_set_to(old, 1), "mixed up"),
+        ("modes", lambda old: old[:, [0] * 1001], "has the shape"),
+        ("vertex_starts", lambda old: old * 10_000, "out of range"),
+    ],
+)
+def test_a_model_whose_parts_do_not_fit_together_is_refused(name, change, cause, folder, tmp_path):
+    header, arrays = parts_of(folder / "model.boss")
+    with pytest.raises(InputError, match=cause):
+        read_model(saved(tmp_path / "changed.boss", header, arrays | {name: change(arrays[name])}))
+
+
+def test_a_model_is_read_once_until_its_file_changes(tmp_path):
+    write_model(path := tmp_path / "model.boss", tiny_model())
+    assert read_model(path) is read_model(path)
+    write_model(path, tiny_model(modes=2))
+    assert len(read_model(path).space.modes) == 2
 
 
 def npy(shape, dtype="u1"):

@@ -27,7 +27,7 @@ DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError),
     *(ValueError, struct.error, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
-Shape = Sequence[int | None]  # None is any length
+Shape = Sequence[int | range | None]  # None is any length
 Value = TypeVar("Value")
 
 
@@ -80,7 +80,10 @@ class Arrays:
 
 
 def _fits(shape: Sequence[int], expected: Shape) -> bool:
-    return len(shape) == len(expected) and all(n in (None, own) for n, own in zip(expected, shape, strict=True))
+    return len(shape) == len(expected) and all(
+        own in allowed if isinstance(allowed, range) else allowed in (None, own)
+        for own, allowed in zip(shape, expected, strict=True)
+    )
 
 
 def require(holds: object, otherwise: str) -> None:

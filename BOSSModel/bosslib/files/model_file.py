@@ -1,69 +1,117 @@
 """Model files. Numbers are stored as small integers, which is what keeps a model under 8 MB."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bosslib.files.archive import Arrays, opened_archive, write_archive
+from bosslib.anatomy.structures import STRUCTURES
+from bosslib.files.archive import Arrays, Shape, amount, opened_archive, require, typed, within, write_archive
+from bosslib.files.atomic import checksum
 from bosslib.geometry.arrays import Floats, Ints
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body_model import BodyModel
-from bosslib.model.shape_space import LocalModes, ShapeSpace
+from bosslib.model.shape_space import TRAIT_NOISE, LocalModes, ShapeSpace
 from bosslib.model.skeleton import Skeleton
 from bosslib.model.template import Template
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "data" / "default.boss"
 POINT_STEP_MM = 1 / 64
 MODE_STEP_MM = 1 / 64
+MOST_VERTICES = 2_000_000
+MOST_MODES = 1000
+POSITIVE = 1e-9
 
 
 def read_model(path: Path | None = None) -> BodyModel:
     """The model in a file, or the shipped one."""
-    return _shipped_model() if path is None else _read(path)
+    return _shipped_model() if path is None else _read(path, checksum(path.resolve()))
 
 
 @cache
 def _shipped_model() -> BodyModel:
-    return _read(SHIPPED_MODEL)
+    return _read(SHIPPED_MODEL, None)
 
 
-def _read(path: Path) -> BodyModel:
+@lru_cache(maxsize=1)  # a worker registers many cases, and a template keeps what was worked out from it
+def _read(path: Path, _checksum: str | None) -> BodyModel:
     with opened_archive(path, "model") as (header, arrays):
-        points = _unpacked(arrays["points"]).cumsum(axis=0) * POINT_STEP_MM
-        skeleton = Skeleton(tuple(header["joints"]), arrays["parents"], arrays["axes"], arrays["ranges"])
-        sources = arrays["regressor_vertices"]
-        rows = np.arange(0, sources.size + 1, sources.shape[1])
-        template = Template(
-            mesh=Mesh(points, _unpacked(arrays["faces"]).cumsum(axis=0, dtype=np.int32)),
-            names=tuple(header["structures"]),
-            vertex_starts=arrays["vertex_starts"],
-            skeleton=skeleton,
-            skin_weights=_read_weights(arrays, "skin"),
-            joint_regressor=sparse.csr_array(
-                (arrays["regressor_weights"].ravel(), sources.ravel(), rows), (len(sources), len(points))
-            ),
-            patch_weights=_read_weights(arrays, "patch"),
-            struts=_unpacked(arrays["struts"]).cumsum(axis=0, dtype=np.int32),
-            often_unlabelled=arrays["often_unlabelled"],
-        )
-        space = ShapeSpace(
-            mean=arrays["mean"],
-            modes=_modes(arrays["modes"]),
-            local=tuple(
-                LocalModes(_modes(arrays[f"local_{name}"]), **header["local"][name]) for name in template.names
-            ),
-            correctives=sparse.csr_array(
-                (arrays["corrective_values"], tuple(arrays["corrective_places"])),
-                (9 * len(sources), arrays["mean"].size),
-            ),
-            trait_mean=arrays["trait_mean"],
-            trait_modes=arrays["trait_modes"],
-            trait_noise=arrays["trait_noise"],
-            evidence=header["evidence"],
-        )
-        return BodyModel(template, space, header["credits"])
+        template = _read_template(header, arrays)
+        return BodyModel(template, _read_space(header, arrays, template), typed("credits", header["credits"], str))
+
+
+def _read_template(header: dict[str, Any], arrays: Arrays) -> Template:
+    require(header["structures"] == list(STRUCTURES), "it names other structures")
+    starts = arrays.checked("vertex_starts", "i", [len(STRUCTURES) + 1], 0, MOST_VERTICES)
+    require(starts[0] == 0 and (np.diff(starts) > 0).all(), "a structure has no vertices")
+    count, skeleton = int(starts[-1]), _read_skeleton(header, arrays)
+    points = within("points", _unpacked(arrays, "points", [count, 3]).cumsum(axis=0) * POINT_STEP_MM)
+    faces = _unpacked(arrays, "faces", [range(3 * count), 3]).cumsum(axis=0, dtype=np.int32)
+    require(
+        np.array_equal(_shares(faces.ravel(), 3 * np.searchsorted(faces[:, 0], starts)), starts),
+        "a structure's faces are not of its own vertices",
+    )
+    patch_weights = _read_weights(arrays, "patch", count)
+    _shares(patch_weights.indices, patch_weights.indptr[starts])
+    require(np.bincount(patch_weights.indices).min() > 1, "a patch has no extent")
+
+    joints = len(skeleton.names)
+    sources = arrays.checked("regressor_vertices", "i", [joints, None], 0, count - 1)
+    shares = arrays.checked("regressor_weights", "f", sources.shape)
+    require(np.allclose(shares.sum(axis=1), 1, atol=1e-3), "a joint's weights do not sum to 1")
+    rows = np.arange(0, sources.size + 1, sources.shape[1])
+    struts = _unpacked(arrays, "struts", [range(count), 2]).cumsum(axis=0, dtype=np.int32)
+    return Template(
+        mesh=Mesh(points, faces),
+        names=tuple(STRUCTURES),
+        vertex_starts=starts,
+        skeleton=skeleton,
+        skin_weights=_read_weights(arrays, "skin", count, joints),
+        joint_regressor=sparse.csr_array((shares.ravel(), sources.ravel(), rows), (joints, count)),
+        patch_weights=patch_weights,
+        struts=within("struts", struts, 0, count - 1),
+        often_unlabelled=arrays.shaped("often_unlabelled", "b", [count]),
+    )
+
+
+def _shares(indices: Ints, starts: Ints) -> Ints:
+    """(S + 1,) where each structure's share of the numbers from 0 starts, from its run of indices to them."""
+    require(starts[0] == 0 and starts[-1] == len(indices) and (np.diff(starts) > 0).all(), "a structure is empty")
+    ends = np.append(0, np.maximum.reduceat(indices, starts[:-1]) + 1)
+    require(np.array_equal(np.minimum.reduceat(indices, starts[:-1]), ends[:-1]), "structures are mixed up")
+    return ends
+
+
+def _read_skeleton(header: dict[str, Any], arrays: Arrays) -> Skeleton:
+    names = tuple(header["joints"])
+    require(sorted(names) == sorted({own.joint for own in STRUCTURES.values() if own.joint}), "it names other joints")
+    parents = arrays.checked("parents", "i", [len(names)], -1)
+    require((parents < np.arange(len(names))).all() and parents[1:].min() == 0, "its joints form no tree")
+    axes = arrays.checked("axes", "f", [len(names), 3, 3])
+    require(np.allclose(axes @ axes.swapaxes(1, 2), np.eye(3), atol=1e-3), "a joint's axes are not orthonormal")
+    return Skeleton(names, parents, axes, arrays.checked("ranges", "f", [len(names), 3], POSITIVE))
+
+
+def _read_space(header: dict[str, Any], arrays: Arrays, template: Template) -> ShapeSpace:
+    rows, traits, local = 4 * template.patch_weights.shape[1], len(TRAIT_NOISE), []
+    for name, span in template.patch_spans.items():
+        own = _read_modes(arrays, f"local_{name}", 0, 4 * (span.stop - span.start))
+        counts = header["local"][name]
+        local.append(LocalModes(own, amount("evidence", counts["evidence"]), amount("patients", counts["patients"])))
+    modes, values = _read_modes(arrays, "modes", 1, rows), arrays.checked("corrective_values", "f", [None])
+    places = arrays.checked("corrective_places", "i", [2, len(values)], 0)
+    return ShapeSpace(
+        mean=arrays.checked("mean", "f", [rows, 3]),
+        modes=modes,
+        local=tuple(local),
+        correctives=sparse.csr_array((values, tuple(places)), (9 * len(template.skeleton.names), 3 * rows)),
+        trait_mean=arrays.checked("trait_mean", "f", [traits]),
+        trait_modes=arrays.checked("trait_modes", "f", [len(modes), traits]),
+        trait_noise=arrays.checked("trait_noise", "f", [traits], POSITIVE),
+        evidence=amount("evidence", header["evidence"]),
+    )
 
 
 def write_model(path: Path, model: BodyModel) -> None:
@@ -101,8 +149,9 @@ def write_model(path: Path, model: BodyModel) -> None:
     write_archive(path, "model", header, arrays, compress=True)
 
 
-def _modes(planes: Ints) -> Floats:
-    return _unpacked(planes).astype(np.float32) * np.float32(MODE_STEP_MM)
+def _read_modes(arrays: Arrays, name: str, fewest: int, rows: int) -> Floats:
+    steps = _unpacked(arrays, name, [range(fewest, MOST_MODES + 1), rows, 3])
+    return steps.astype(np.float32) * np.float32(MODE_STEP_MM)
 
 
 def _steps(rows: Floats | Ints) -> Floats | Ints:
@@ -117,7 +166,9 @@ def _packed(integers: Floats | Ints) -> Ints:
     return np.stack([(folded >> 8 * plane).astype(np.uint8) for plane in range(planes)])
 
 
-def _unpacked(planes: Ints) -> Ints:
+def _unpacked(arrays: Arrays, name: str, shape: Shape) -> Ints:
+    planes = arrays.shaped(name, "u", [range(1, 4), *shape])  # three bytes hold 131 m
+    require(planes.dtype == np.uint8, f"{name} is not of bytes")
     folded = planes[0].astype(np.int32)
     for plane in range(1, len(planes)):
         folded |= planes[plane].astype(np.int32) << 8 * plane
@@ -133,8 +184,10 @@ def _weight_arrays(weights: sparse.csr_array, name: str) -> dict[str, np.ndarray
     }
 
 
-def _read_weights(arrays: Arrays, name: str) -> sparse.csr_array:
-    counts, values = arrays[f"{name}_counts"], arrays[f"{name}_weights"].astype(float)
+def _read_weights(arrays: Arrays, name: str, vertices: int, width: int | None = None) -> sparse.csr_array:
+    counts = arrays.checked(f"{name}_counts", "u", [vertices], 1, 255).astype(np.int32)
     rows = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-    values /= np.repeat(np.add.reduceat(values, rows[:-1]), counts)
-    return sparse.csr_array((values, arrays[f"{name}_columns"].astype(np.int32), rows))
+    columns = arrays.checked(f"{name}_columns", "u", [rows[-1]], 0, (width or vertices) - 1).astype(np.int32)
+    values = arrays.shaped(f"{name}_weights", "u", [rows[-1]]).astype(float)
+    values /= np.repeat(within(f"{name}_weights", np.add.reduceat(values, rows[:-1]), 1), counts)
+    return sparse.csr_array((values, columns, rows), (vertices, width or columns.max() + 1))
