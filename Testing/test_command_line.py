@@ -43,17 +43,17 @@ def test_an_estimate_without_a_scan_lies_along_z(tmp_path):
         ("register ct.nii.gz", "--ct"),
         ("register numbers.nii.gz", "--labels"),
         ("register numbers.nii.gz --labels total --ct far.nii.gz", "does not overlap"),
-        ("surfaces empty.nii.gz", "empty.nii.gz is cut short"),
+        ("surfaces empty.nii.gz", "empty.nii.gz is empty"),
         ("surfaces nothing", "holds no label map"),
         ("register numbers.nii.gz --labels total --model ct.nii.gz", "no BOSS model"),
-        ("estimate --height 1.75", "140 to 205 cm"),
+        ("estimate --height 17.5", "140 to 205 cm"),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(tmp_path, monkeypatch, capfd, arguments, words):
     monkeypatch.chdir(tmp_path)
     nibabel.Nifti1Image(np.full((9, 9, 9), -1000, np.int16), np.eye(4)).to_filename("ct.nii.gz")
     nibabel.Nifti1Image(np.ones((9, 9, 9), np.uint8), np.eye(4)).to_filename("numbers.nii.gz")
-    nibabel.Nifti1Image(np.zeros((9, 9, 9), np.int16), np.eye(4) + 500 * np.eye(4, k=3)).to_filename("far.nii.gz")
+    nibabel.Nifti1Image(np.full((9, 9, 9), -1000, np.int16), np.eye(4) + 500 * np.eye(4, k=3)).to_filename("far.nii.gz")
     Path("empty.nii.gz").touch()
     Path("nothing").mkdir()
     assert main([*arguments.split(), "-o", "out"]) == 2

@@ -117,6 +117,16 @@ def test_a_from_scratch_study_stays_so(bodies, base, tmp_path):
     assert updated.model.space.local[liver].patients == read_model(base).space.local[liver].patients + 2
 
 
+def test_a_study_stands_for_its_model(study, bodies, tmp_path, capsys):
+    assert read_model(study) is read_model(study / "model.boss")
+    for command in (f"add {bodies['clara']} --study {tmp_path / 'next'}", f"remove anna --study {study}"):
+        learned = (study / "model.boss").read_bytes()
+        assert main([*command.split(), "--model", str(study)]) == 0
+    assert (tmp_path / "next" / "base.boss").read_bytes() == learned
+    assert main(["export", str(bodies["anna"]), "--format", "glb", "-o", "a.glb", "--model", str(tmp_path)]) == 2
+    assert f"{tmp_path / 'model.boss'} does not exist" in capsys.readouterr().err
+
+
 def test_a_shared_model_names_no_case_or_path(pair):
     everything = b"".join(contents(pair / "model.boss").values())
     assert not [text for text in ("berta", "scan1", pair.parent.name) if text.encode() in everything]
@@ -146,7 +156,7 @@ def test_a_study_outlives_the_release_that_shipped_its_base(bodies, base, pair, 
     write_model(tmp_path / "new.boss", next_release())
     ship(tmp_path / "new.boss")
     shutil.rmtree(tmp_path / "study" / "samples")
-    with pytest.raises(InputError, match=r"another template.*base\.boss as --model"):
+    with pytest.raises(InputError, match=r"another template.*study that it is for as --model"):
         add(AddOptions([bodies["foreign"]], tmp_path / "study"))
     add(AddOptions([bodies["berta"]], tmp_path / "study"))
     assert contents(remove(RemoveOptions(["clara"], tmp_path / "study")).model_path) == contents(pair / "model.boss")

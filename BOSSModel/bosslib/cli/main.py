@@ -44,6 +44,6 @@ def _parser() -> argparse.ArgumentParser:
         command = importlib.import_module(f"{commands.__name__}.{name}")
         own = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(own)
-        own.add_argument("--model", type=Path, metavar="FILE", help="a model.boss, in place of the shipped model")
+        own.add_argument("--model", type=Path, help="a study or a model file, in place of the shipped model")
         own.set_defaults(run=command.run)
     return parser

@@ -56,7 +56,7 @@ def read_body(path: Path, template: Template, meshes_only: bool = False) -> Body
         if not (made_with.startswith(template.topology) if meshes_only else made_with == template.fingerprint):
             raise InputError(
                 f"{path} was made with another template. Give the --model that made it, or register its scan "
-                "again: for a study, with the study's base.boss as --model."
+                "again, with the study that it is for as --model."
             )
         count, status, errors = len(template.mesh.points), header["status"], header["errors_mm"]
         require(status.keys() == set(template.names) >= errors.keys(), "it names other structures")

@@ -18,6 +18,7 @@ from bosslib.model.skeleton import Skeleton
 from bosslib.model.template import Template
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "data" / "default.boss"
+MODEL = "model.boss"  # in a study
 POINT_STEP_MM = 1 / 64
 MODE_STEP_MM = 1 / 64
 MOST_VERTICES = 2_000_000
@@ -26,8 +27,13 @@ POSITIVE = 1e-9
 
 
 def read_model(path: Path | None = None) -> BodyModel:
-    """The model in a file, or the shipped one."""
-    return _shipped_model() if path is None else _read(path, checksum(path.resolve()))
+    """The model in a file or a study, or the shipped one."""
+    return _shipped_model() if path is None else _read(model_file(path), checksum(model_file(path).resolve()))
+
+
+def model_file(path: Path) -> Path:
+    """A study stands for the model that was learned from it."""
+    return path / MODEL if path.is_dir() else path
 
 
 @cache

@@ -11,12 +11,12 @@ from bosslib.errors import InputError
 from bosslib.files.archive import opened_archive, typed, write_archive
 from bosslib.files.atomic import DRAFT, check_replaceable, checksum, copy_file, replacing_file, replacing_output
 from bosslib.files.lock import locked
-from bosslib.files.model_file import SHIPPED_MODEL, read_model, write_model
+from bosslib.files.model_file import MODEL, SHIPPED_MODEL, model_file, read_model, write_model
 from bosslib.files.study_cases import CASES, REPLACED, SAMPLES, StudyCases
 from bosslib.files.tables import write_table
 from bosslib.model.body_model import BodyModel
 
-SETTINGS, BASE, MODEL, LISTING = "study.boss", "base.boss", "model.boss", "cases.csv"
+SETTINGS, BASE, LISTING = "study.boss", "base.boss", "cases.csv"
 SOURCES, LOG = "sources", "cohort.log"
 FOLDERS = (SAMPLES, SOURCES, REPLACED, CASES)
 
@@ -53,6 +53,7 @@ class Study:
 
     def base_file(self, start_from: Path | None) -> Path:
         """The study's own base, or the model that it would start from if it is new. Nothing is written."""
+        start_from = start_from and model_file(start_from)
         if not self.exists:
             taken = any(os.path.lexists(self.folder / name) for name in (BASE, MODEL, LISTING, LOG, *FOLDERS))
             if self.folder.is_file() or (taken and not (self.folder / SETTINGS).exists()):

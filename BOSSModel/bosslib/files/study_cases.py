@@ -61,7 +61,7 @@ class StudyCases:
         replaced = body.scan if body.scan in self.by_scan else supersedes or ""
         if replaced not in self.by_scan:
             self.check_room([body.scan])
-        name = self.by_scan.pop(replaced, None) or self._free_names.take(name)
+        name = self.by_scan.pop(replaced, "") or self._free_names.take(name)
         with replacing_file(self.path(name)) as draft:
             write_body(draft, body)
         self._headers.pop(name, None)
