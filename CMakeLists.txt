@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 
 project(BOSS)
 
-# Placeholders: replace OWNER once the repository is published. The catalog reads these three URLs literally.
+# The only place with the project's URLs, which the catalog reads literally. See docs/release.md for OWNER.
 set(EXTENSION_HOMEPAGE "https://github.com/OWNER/SlicerBOSS")
 set(EXTENSION_ICONURL "https://raw.githubusercontent.com/OWNER/SlicerBOSS/main/Resources/Icons/BOSS.png")
 set(EXTENSION_SCREENSHOTURLS "https://raw.githubusercontent.com/OWNER/SlicerBOSS/main/Resources/Screenshots/BOSS.png")
@@ -17,6 +17,7 @@ include(${Slicer_USE_FILE})
 add_subdirectory(BOSSModel)
 add_subdirectory(BOSSRegistration)
 add_subdirectory(BOSSEstimator)
+slicerMacroBuildScriptedModule(NAME BOSSScripts SCRIPTS Resources/Scripts/boss_batch.py)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

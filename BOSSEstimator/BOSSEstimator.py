@@ -25,11 +25,13 @@ class BOSSEstimator(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "BOSS Estimator"
         parent.categories = ["BOSS"]
-        parent.dependencies = ["BOSSModel", "Segmentations"]
+        parent.dependencies = ["BOSSModel", "BOSSRegistration"]
         parent.contributors = ["The BOSS contributors"]
         parent.helpText = (
-            "Estimates the skin, bones and organs of a patient from sex, height and weight. Given a segmentation, "
-            "it poses that body on the scan, and shows it as contours on the slices."
+            "Estimates the skin, bones and organs of a patient from sex, height and weight."
+            "<p>The body follows the sliders. Choose a CT, with or without its segmentation, and press <b>Place on "
+            "scan</b> to see it as contours on the slices and to compare it with the patient. <b>Move by hand</b> "
+            "shifts and turns it. Colour it by <b>Uncertainty</b> to see how far off it may be."
         )
         parent.acknowledgementText = "After the BOSS model of Shetty et al. (2023). For research, not for clinical use."
 
@@ -43,8 +45,16 @@ class BOSSEstimatorWidget(ScriptedLoadableModuleWidget):
         self.panel = EstimatorPanel(self.logic)
         self.layout.addWidget(self.panel.widget)
 
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+
 
 class BOSSEstimatorLogic(ScriptedLoadableModuleLogic):
+    """Bad input raises `bosslib.errors.InputError`. docs/slicer.md has examples."""
+
     def estimate(
         self,
         segmentationNode: Any = None,
@@ -53,30 +63,43 @@ class BOSSEstimatorLogic(ScriptedLoadableModuleLogic):
         sex: str | None = None,
         heightCm: float | None = None,
         weightKg: float | None = None,
+        ageYears: float | None = None,
+        waistCm: float | None = None,
+        chestCm: float | None = None,
+        hipCm: float | None = None,
+        sagittalDiameterCm: float | None = None,
+        method: str = "posterior",
+        posture: str = "arms_down",
+        inPlace: bool = False,
         modelPath: Path | str | None = None,
         progress: Progress | None = None,
     ) -> Any:
-        """The folder of a default patient's models, posed on the segmentation if one is given. `sex` is F or M.
+        """The folder of a default patient, posed on the segmentation or the CT if one is given. `sex` is F or M.
 
-        A later call for the same segmentation node updates it. Bad input raises `bosslib.errors.InputError`.
+        What is left unknown is taken from the CT's DICOM files. A later call for the same scan updates the folder.
+        With `inPlace` that call keeps the body's pose and `positionNode`, and compares it there.
         """
         from bosslib.anatomy.patient import Patient
-        from bosslib.errors import InputError
-        from bosslib.progress import silent
-        from bosslib.scene.cases import case_from_nodes
-        from bosslib.scene.folders import Kind
-        from bosslib.scene.models import show_body
-        from bosslib.workflows.estimate import EstimateOptions, estimate
+        from bosslib.scene.cases import Inputs
+        from bosslib.scene.estimates import Wish, estimate_job
 
-        if ctNode and not segmentationNode:
-            raise InputError(f"The body is placed by a segmentation of {ctNode.GetName()}. Choose one, or no CT.")
-        options = EstimateOptions(
-            Patient(sex, heightCm, weightKg),
-            on=case_from_nodes(segmentationNode, ctNode) if segmentationNode else None,
-            model=Path(modelPath) if modelPath else None,
-        )
-        result = estimate(options, progress or silent)
-        return show_body(result.template, result.body, Kind.PLACED if options.on else Kind.UNPLACED, segmentationNode)
+        patient = Patient(sex, heightCm, weightKg, ageYears, waistCm, chestCm, hipCm, sagittalDiameterCm)
+        wish = Wish(patient, method, posture, Path(modelPath) if modelPath else None)
+        return estimate_job(wish, Inputs(segmentationNode, ctNode), inPlace).run(progress)
+
+    def positionNode(self, folder: Any) -> Any:
+        """The linear transform node that moves a default patient."""
+        from bosslib.scene.estimates import motion_of
+
+        return motion_of(folder)
+
+    def comparison(self, folder: Any) -> dict[str, dict[str, Any]]:
+        """The table Comparison: by structure, then by the title of each column."""
+        from bosslib.scene.estimate_content import COMPARISON_TABLE
+        from bosslib.scene.tables import table_in
+
+        columns, rows = table_in(folder, COMPARISON_TABLE)
+        return {str(row[0]): dict(zip(columns[1:], row[1:], strict=True)) for row in rows}
 
 
 class BOSSEstimatorTest(ScriptedLoadableModuleTest):
@@ -92,12 +115,11 @@ class BOSSEstimatorTest(ScriptedLoadableModuleTest):
             assert abs((top - bottom) / 10 - heightCm) < 10  # the toes point away when lying
 
     def test_the_body_lies_on_a_synthetic_scan(self) -> None:
-        from bosslib.scene.loading import load_synthetic_scan
-        from bosslib.scene.summaries import errors_mm
         from bosslib.workflows.demo import PATIENT
+        from BOSSRegistration import BOSSRegistrationLogic
 
-        folder = BOSSEstimatorLogic().estimate(
-            *load_synthetic_scan(), sex=PATIENT.sex, heightCm=PATIENT.height_cm, weightKg=PATIENT.weight_kg
-        )
+        logic, nodes = BOSSEstimatorLogic(), BOSSRegistrationLogic().loadExample()
+        folder = logic.estimate(*nodes, sex=PATIENT.sex, heightCm=PATIENT.height_cm, weightKg=PATIENT.weight_kg)
         for name in ("skin", "liver", "vertebrae_L2"):
-            assert errors_mm(folder)[name] < 15.0, name
+            assert logic.comparison(folder)[name]["Distance (mm)"] < 15.0, name
+        assert logic.comparison(folder)["liver"]["Dice"] > 0.5

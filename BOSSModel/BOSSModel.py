@@ -17,10 +17,12 @@ from slicer.ScriptedLoadableModule import (
 )
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from bosslib.progress import Progress
     from bosslib.workflows.add import AddResult
+    from bosslib.workflows.cohort import CohortResult
+    from bosslib.workflows.remove import RemoveResult
 
 
 class BOSSModel(ScriptedLoadableModule):
@@ -31,8 +33,10 @@ class BOSSModel(ScriptedLoadableModule):
         parent.dependencies = []
         parent.contributors = ["The BOSS contributors"]
         parent.helpText = (
-            "Adds registered bodies to a study, which is a folder of cases with the shape model learned from them. "
-            "BOSS Registration and BOSS Estimator can then use that model."
+            "Explores a statistical model of skin, bones and organs, and teaches it your own cases."
+            "<p>Move the sliders under <b>Shape</b> and <b>Pose</b> to see how bodies vary. A <b>study</b> is a folder "
+            "of registered cases with the model learned from them: choose a folder, and add a result of BOSS "
+            "Registration or a whole folder of cases. The other modules can then use the study's model.boss."
         )
         parent.acknowledgementText = "After the BOSS model of Shetty et al. (2023). For research, not for clinical use."
 
@@ -46,9 +50,18 @@ class BOSSModelWidget(ScriptedLoadableModuleWidget):
         self.panel = ModelPanel(self.logic)
         self.layout.addWidget(self.panel.widget)
 
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+
 
 class BOSSModelLogic(ScriptedLoadableModuleLogic):
-    """Bad input raises `bosslib.errors.InputError`."""
+    """Bad input raises `bosslib.errors.InputError`. docs/slicer.md has examples.
+
+    A study is made if it does not exist, and then starts from `modelPath` or the model that comes with BOSS.
+    """
 
     def addToStudy(
         self,
@@ -58,24 +71,70 @@ class BOSSModelLogic(ScriptedLoadableModuleLogic):
         modelPath: Path | str | None = None,
         progress: Progress | None = None,
     ) -> AddResult:
-        """Add results of `BOSSRegistrationLogic.register` to a study. A new study starts from `modelPath`."""
-        from bosslib.progress import silent
-        from bosslib.scene.stored_bodies import body_files
-        from bosslib.workflows.add import AddOptions, add
+        """Add results of `BOSSRegistrationLogic.register`."""
+        from bosslib.scene.studies import add_job
 
-        with body_files(folders) as results:
-            return add(AddOptions(results, Path(studyPath), Path(modelPath) if modelPath else None), progress or silent)
+        return add_job(folders, Path(studyPath), Path(modelPath) if modelPath else None).run(progress)
 
-    def showAverageBody(self, modelPath: Path | str | None = None, *, progress: Progress | None = None) -> Any:
-        """The folder of the models of a shape space's average body, lying supine. A later call updates it."""
-        from bosslib.anatomy.patient import Patient
-        from bosslib.progress import silent
-        from bosslib.scene.folders import Kind
-        from bosslib.scene.models import show_body
-        from bosslib.workflows.estimate import EstimateOptions, estimate
+    def addCases(
+        self,
+        casesPath: Path | str,
+        studyPath: Path | str,
+        *,
+        labels: str | None = None,
+        modelPath: Path | str | None = None,
+        progress: Progress | None = None,
+    ) -> CohortResult:
+        """Register a folder of cases into a study on every core, as `boss cohort` does."""
+        from bosslib.scene.studies import cohort_job
 
-        result = estimate(EstimateOptions(Patient(), model=Path(modelPath) if modelPath else None), progress or silent)
-        return show_body(result.template, result.body, Kind.AVERAGE)
+        return cohort_job(Path(casesPath), Path(studyPath), labels, Path(modelPath) if modelPath else None).run(
+            progress
+        )
+
+    def removeCases(
+        self, names: Sequence[str], studyPath: Path | str, *, progress: Progress | None = None
+    ) -> RemoveResult:
+        from bosslib.scene.studies import remove_job
+
+        return remove_job(names, Path(studyPath)).run(progress)
+
+    def listCases(self, studyPath: Path | str) -> dict[str, str]:
+        """Why each case is held back; empty for those that the model learns from."""
+        from bosslib.scene.studies import cases_in
+        from bosslib.scene.tables import column_of
+
+        return column_of(cases_in(Path(studyPath)), "Reason")
+
+    def showBody(
+        self,
+        modes: Sequence[float] = (),
+        *,
+        seed: int | None = None,
+        posture: str = "arms_down",
+        angles: Mapping[str, Sequence[float]] | None = None,
+        modelPath: Path | str | None = None,
+    ) -> Any:
+        """The folder of a body of the shape space, which a later call updates. By default it is the average one.
+
+        The first modes are in standard deviations, and a seed draws the others. The angles are degrees of flexion,
+        abduction and twist, as in `{"left knee": (-40, 0, 0)}`.
+        """
+        from bosslib.scene.live import Setting, model_at, show_shape
+
+        return show_shape(model_at(Path(modelPath) if modelPath else None), Setting(modes, seed, posture, angles or {}))
+
+    def plotVariance(self, studyPath: Path | str | None = None) -> Any:
+        """The plot chart node of the variance that the first modes explain."""
+        from bosslib.scene.studies import VARIANCE_PLOT, plot_job
+
+        return plot_job(VARIANCE_PLOT, Path(studyPath) if studyPath else None).run()
+
+    def plotCases(self, studyPath: Path | str, modes: Sequence[int] = (1, 2)) -> Any:
+        """The plot chart node of a study's cases along two modes."""
+        from bosslib.scene.studies import CASES_PLOT, plot_job
+
+        return plot_job(CASES_PLOT, Path(studyPath), modes).run()
 
 
 class BOSSModelTest(ScriptedLoadableModuleTest):
@@ -85,17 +144,16 @@ class BOSSModelTest(ScriptedLoadableModuleTest):
     def test_a_synthetic_case_changes_the_average_body(self) -> None:
         from tempfile import TemporaryDirectory
 
-        from bosslib.scene.loading import load_synthetic_scan
         from bosslib.scene.models import models_in
         from BOSSRegistration import BOSSRegistrationLogic
 
-        logic = BOSSModelLogic()
-        liver = models_in(logic.showAverageBody())["liver"]
+        logic, registration = BOSSModelLogic(), BOSSRegistrationLogic()
+        liver = models_in(logic.showBody())["liver"]
         before = slicer.util.arrayFromModelPoints(liver).copy()
-        segmentationNode, _ = load_synthetic_scan()
+        segmentationNode, _ = registration.loadExample()
         with TemporaryDirectory() as study:
-            result = logic.addToStudy([BOSSRegistrationLogic().register(segmentationNode)], study)
-            logic.showAverageBody(result.model_path)
-        assert result.added == ("Synthetic_labels",)
+            result = logic.addToStudy([registration.register(segmentationNode)], study)
+            assert logic.listCases(study) == {"Synthetic_torso": ""}
+            logic.showBody(modelPath=result.model_path)
         shiftMm = abs(slicer.util.arrayFromModelPoints(liver) - before).max()
         assert 0.001 < shiftMm < 50, f"the liver moved {shiftMm} mm"

@@ -1,7 +1,7 @@
 slicerMacroBuildScriptedModule(
   NAME BOSSRegistration
   SCRIPTS BOSSRegistration.py
-  RESOURCES Resources/Icons/BOSSRegistration.svg
+  RESOURCES Resources/Icons/BOSSRegistration.svg Resources/Icons/BOSSSyntheticTorso.png
   WITH_GENERIC_TESTS
   )
 

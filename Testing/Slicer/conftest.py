@@ -1,7 +1,6 @@
 """Starts the harness before any test imports a module, and gives each test an empty scene."""
 
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,11 +9,9 @@ import slicer
 from scipy.spatial.transform import Rotation
 
 from bosslib.geometry.transforms import affine
-
-REPOSITORY = Path(__file__).parents[2]
-sys.path += [str(REPOSITORY / folder) for folder in ("Testing", "BOSSModel", "BOSSRegistration", "BOSSEstimator")]
-
-from SlicerHarness.application import start  # noqa: E402
+from SlicerHarness.application import start
+from SlicerHarness.user import ModuleWindow
+from SlicerHarness.views import close_views
 
 start()
 
@@ -22,7 +19,8 @@ start()
 @pytest.fixture(autouse=True)
 def scene():
     slicer.mrmlScene.Clear()
-    return slicer.mrmlScene
+    yield slicer.mrmlScene
+    close_views()
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +31,19 @@ def dialogs(monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: shown.append(repr(error)))
     yield shown
     assert not shown
+
+
+@pytest.fixture
+def open_panel(dialogs):
+    windows = []
+
+    def opened(name):
+        windows.append(ModuleWindow(name))
+        return windows[-1].panel
+
+    yield opened
+    for window in windows:
+        window.close()
 
 
 @pytest.fixture(scope="session")
@@ -47,11 +58,12 @@ def blocks():
     voxels[5:15, 8:20, 10:24] = 1
     voxels[20:, 22:32, 30:40] = 2
     ijk_to_ras = affine(Rotation.from_euler("x", 10, degrees=True).as_matrix() * [-2, -2, 3], np.array([40, 10, -200]))
-    volume = slicer.util.addVolumeFromArray(voxels, ijk_to_ras, "Synthetic blocks")
+    hounsfield = np.where(voxels, 50 * voxels.astype(np.int16), -100)
+    volume = slicer.util.addVolumeFromArray(hounsfield, ijk_to_ras, "Synthetic blocks")
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Synthetic blocks")
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     for value, name in enumerate(("liver", "spleen"), 1):
-        node.GetSegmentation().AddEmptySegment(name)
+        node.GetSegmentation().AddEmptySegment(name, name)
         slicer.util.updateSegmentBinaryLabelmapFromArray((voxels == value).astype(np.uint8), node, name, volume)
     node.GetSegmentation().CollapseBinaryLabelmaps(False)
-    return SimpleNamespace(node=node, volume=volume, voxels=voxels, ijk_to_ras=ijk_to_ras)
+    return SimpleNamespace(node=node, volume=volume, voxels=voxels, hounsfield=hounsfield, ijk_to_ras=ijk_to_ras)

@@ -3,53 +3,91 @@
 import os
 import sys
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import slicer
 import slicer.util
 import vtk
-from PySide6 import QtWidgets
+from PySide6 import QtCore, QtWidgets
 
 from SlicerHarness import scripted_module
-from SlicerHarness.python_qt import proxy_class, qt_module
-from SlicerHarness.widgets import NodeComboBox, PathLineEdit
+from SlicerHarness.python_qt import Proxy, ProxyClass, qt_module
+from SlicerHarness.widgets import CollapsibleButton, NodeComboBox, PathLineEdit, SliderWidget
 
+MODULES = ["BOSSEstimator", "BOSSModel", "BOSSRegistration"]
 LOGICS = {
-    "Colors": slicer.vtkMRMLColorLogic,
+    "Colors": slicer.vtkSlicerColorLogic,
     "Models": slicer.vtkSlicerModelsLogic,
     "Volumes": slicer.vtkSlicerVolumesLogic,
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
+    "Plots": slicer.vtkSlicerPlotsLogic,
+    "Tables": slicer.vtkSlicerTablesLogic,
+    "Markups": slicer.vtkSlicerMarkupsLogic,
 }
+CTK_WIDGETS = CollapsibleButton, PathLineEdit, SliderWidget
+
+
+class _Application(QtCore.QObject):
+    """`slicer.app`, as with --no-main-window."""
+
+    startupCompleted = QtCore.Signal()
+
+    def __init__(self, state):
+        super().__init__()
+        self._state = state
+
+    def processEvents(self, *flags):
+        self._state.qt.processEvents(*flags)
+
+    def layoutManager(self):
+        return None
+
+    def extensionsManagerModel(self):
+        return SimpleNamespace(installExtensionFromServer=self._state.installed.append)
 
 
 @cache
 def start():
-    """Once for each process. What it returns keeps the parts alive, and collects the error dialogs' texts."""
+    """Once for each process. What it returns keeps the parts alive, and collects what the user would be shown."""
+    if not find_spec("BOSSRegistration"):  # as Slicer adds the module folders, unless a built copy is on the path
+        sys.path += [str(Path(__file__).parents[2] / name) for name in MODULES]
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
-    application = SimpleNamespace(
-        qt=QtWidgets.QApplication([]), logic=slicer.vtkSlicerApplicationLogic(), cache=TemporaryDirectory(), dialogs=[]
-    )
-    _start_scene(application.logic, application.cache.name)
+    state = SimpleNamespace(qt=QtWidgets.QApplication([]), logic=slicer.vtkSlicerApplicationLogic())
+    vars(state).update(cache=TemporaryDirectory(), dialogs=[], answers=[], installed=[], samples=[])
+    _start_scene(state.logic, state.cache.name)
+    QtCore.qInstallMessageHandler(lambda _kind, _context, text: "propagateSizeHints" in text or print(text))
 
-    def error_display(text, windowTitle=None, *, detailedText=None):
-        application.dialogs.append(f"{text}\n{detailedText}" if detailedText else text)
+    def error_display(text, windowTitle=None, *, textFormat, detailedText=None):
+        state.dialogs.append(f"{text}\n{detailedText}" if detailedText else text)
+
+    def register_sample(category, sampleName, *, uris, fileNames, customDownloader, thumbnailFileName):
+        state.samples.append(SimpleNamespace(download=customDownloader, thumbnail=thumbnailFileName))
 
     slicer.util.errorDisplay = error_display
-    slicer.app = SimpleNamespace(processEvents=application.qt.processEvents)
-    slicer.qMRMLNodeComboBox = proxy_class(NodeComboBox)
-    path_line_edit = proxy_class(PathLineEdit, Dirs=PathLineEdit.DIRS, Files=PathLineEdit.FILES)
-    sys.modules["ctk"] = SimpleNamespace(ctkPathLineEdit=path_line_edit)
+    slicer.util.confirmYesNoDisplay = lambda text, windowTitle=None: state.answers.pop()
+    slicer.app = Proxy(_Application(state))
+    slicer.qMRMLNodeComboBox = ProxyClass(NodeComboBox)
+    sys.modules["ctk"] = SimpleNamespace(**{f"ctk{each.__name__}": ProxyClass(each) for each in CTK_WIDGETS})
     sys.modules["qt"] = qt_module()
     sys.modules["slicer.ScriptedLoadableModule"] = scripted_module
-    return application
+    sys.modules["SampleData"] = SimpleNamespace(
+        SampleDataLogic=SimpleNamespace(registerCustomSampleDataSource=register_sample)
+    )
+    return state
 
 
 def _start_scene(application_logic, cache_folder):
     scene = slicer.mrmlScene = slicer.vtkMRMLScene()
     application_logic.SetMRMLScene(scene)
+    application_logic.SetHomeDirectory(cache_folder)
+    application_logic.SetShareDirectory(".")
+    Path(cache_folder, "ColorFiles").mkdir()
     caching, io = slicer.vtkCacheManager(), slicer.vtkDataIOManager()  # .mrb files are unpacked into the cache
+    Path(cache_folder, ".slicer-cache").touch()
     caching.SetRemoteCacheDirectory(cache_folder)
     io.SetCacheManager(caching)
     scene.SetDataIOManager(io)

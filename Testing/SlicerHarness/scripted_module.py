@@ -2,12 +2,16 @@
 
 import unittest
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import slicer
 
 
 @dataclass(slots=True)
 class ModuleDescription:
     """The properties of a qSlicerScriptedLoadableModule."""
 
+    path: str
     title: str = ""
     categories: list = field(default_factory=list)
     dependencies: list = field(default_factory=list)
@@ -20,6 +24,9 @@ class ScriptedLoadableModule:
     def __init__(self, parent):
         self.parent = parent
 
+    def resourcePath(self, filename):
+        return str(Path(self.parent.path).parent / "Resources" / filename)
+
 
 class ScriptedLoadableModuleWidget:
     def __init__(self, parent):
@@ -30,7 +37,14 @@ class ScriptedLoadableModuleWidget:
 
 
 class ScriptedLoadableModuleLogic:
-    """Slicer's adds parameter nodes, which BOSS does not use."""
+    def getParameterNode(self):
+        name, kind = type(self).__name__.removesuffix("Logic"), "vtkMRMLScriptedModuleNode"
+        if not (node := slicer.mrmlScene.GetSingletonNode(name, kind)):
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(name)
+            node.SetName(name)
+            node = slicer.mrmlScene.AddNode(node)
+        return node
 
 
 class ScriptedLoadableModuleTest(unittest.TestCase):

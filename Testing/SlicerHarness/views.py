@@ -1,4 +1,4 @@
-"""Views of the scene, drawn by Slicer's own displayable managers. Make each once for a scene, as Slicer does."""
+"""Views of the scene, drawn by Slicer's own displayable managers. Make each once, until `close_views`."""
 
 import slicer
 import vtk
@@ -7,25 +7,42 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from SlicerHarness.application import start
 
-SIZE = 600
+SIZE = 600, 600
+NAMES = {"Axial": "Red", "Coronal": "Green", "Sagittal": "Yellow"}
+
+
+_open = []
+
+
+def close_views():
+    """Their nodes are singletons, which outlast the closing of a scene."""
+    while _open:
+        view = _open.pop()
+        view.managers.SetMRMLDisplayableNode(None)
+        view.logic.SetMRMLScene(None)
+    for kind in ("Slice", "SliceComposite", "View", "Camera"):
+        for node in slicer.util.getNodesByClass(f"vtkMRML{kind}Node"):
+            slicer.mrmlScene.RemoveNode(node)
 
 
 class _View:
-    def __init__(self, logic):
+    def __init__(self, logic, size):
         self.logic, self.renderer, self.window = logic, vtk.vtkRenderer(), vtk.vtkRenderWindow()
         logic.SetMRMLApplicationLogic(start().logic)
         logic.SetMRMLScene(slicer.mrmlScene)
         self.window.SetOffScreenRendering(True)
-        self.window.SetSize(SIZE, SIZE)
+        self.window.SetSize(*size)
         self.window.AddRenderer(self.renderer)
         self.interactor = vtk.vtkRenderWindowInteractor()
         self.interactor.SetRenderWindow(self.window)
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
+        _open.append(self)
 
-    def _show(self, node, factory, manager):
+    def _show(self, node, factory, *managers):
         factory.SetMRMLApplicationLogic(start().logic)
-        if not factory.IsDisplayableManagerRegistered(manager):
-            factory.RegisterDisplayableManager(manager)
+        for manager in (*managers, "vtkMRMLColorLegendDisplayableManager"):
+            if not factory.IsDisplayableManagerRegistered(manager):
+                factory.RegisterDisplayableManager(manager)
         self.managers.Initialize(factory, self.renderer)
         self.managers.SetMRMLDisplayableNode(node)
 
@@ -35,40 +52,46 @@ class _View:
         grabber.SetInput(self.window)
         grabber.Update()
         pixels = vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars())
-        return Image.fromarray(pixels.reshape(SIZE, SIZE, 3)[::-1])
+        return Image.fromarray(pixels.reshape(*self.window.GetSize()[::-1], 3)[::-1])
 
 
 class SliceView(_View):
-    """Through the middle of a volume, with the contours of the visible models."""
+    """Through the middle of a volume, with the visible segmentations, models and legends."""
 
-    def __init__(self, volume, orientation):
-        super().__init__(slicer.vtkMRMLSliceLogic())
-        node = self.logic.AddSliceNode("Red")
-        self.logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
+    def __init__(self, volume, orientation, size=SIZE):
+        super().__init__(slicer.vtkMRMLSliceLogic(), size)
+        node = self.logic.AddSliceNode(NAMES[orientation])
+        self.logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume and volume.GetID())
         node.SetOrientation(orientation)
-        self.logic.ResizeSliceNode(SIZE, SIZE)
+        self.logic.ResizeSliceNode(*size)
         self.logic.FitSliceToAll()
         factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
-        self._show(node, factory, "vtkMRMLModelSliceDisplayableManager")
+        self._show(node, factory, "vtkMRMLModelSliceDisplayableManager", "vtkMRMLSegmentationsDisplayableManager2D")
         mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()  # no manager draws the volume
         mapper.SetColorWindow(255)
         mapper.SetColorLevel(127.5)
-        mapper.SetInputConnection(self.logic.GetImageDataConnection())
+        self.mapper = mapper
         actor.SetMapper(mapper)
         actor.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(actor)
+
+    def picture(self):
+        self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
+        return super().picture()
 
 
 class FrontView(_View):
     """The 3D view, from the front."""
 
-    def __init__(self):
-        super().__init__(slicer.vtkMRMLViewLogic())
+    def __init__(self, size=SIZE):
+        super().__init__(slicer.vtkMRMLViewLogic(), size)
         factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
         self._show(self.logic.AddViewNode("1"), factory, "vtkMRMLModelDisplayableManager")
         self.renderer.GetActiveCamera().SetPosition(0, 1, 0)
         self.renderer.GetActiveCamera().SetViewUp(0, 0, 1)
 
     def picture(self):
+        self.renderer.GetActiveCamera().SetViewAngle(30)
         self.renderer.ResetCamera()
+        self.renderer.GetActiveCamera().SetViewAngle(28 * min(1, self.window.GetSize()[0] / self.window.GetSize()[1]))
         return super().picture()

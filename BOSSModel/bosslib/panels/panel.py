@@ -1,61 +1,181 @@
-"""What every panel has: a form, buttons that run something, a progress bar and a summary."""
+"""What every panel is made of: sections of fields, and buttons that run one job at a time."""
 
-import traceback
+from __future__ import annotations
+
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+import ctk
 import qt
 import slicer
 import slicer.util
 
-from bosslib.errors import InputError
+from bosslib.panels.dialogs import errors_shown, slot
+from bosslib.panels.fields import Field, OptionalSliderField, PathField
+from bosslib.panels.settings import Settings
+from bosslib.panels.worker import Worker, breathe
 from bosslib.progress import Progress
+from bosslib.scene.jobs import Job
 
-Action = Callable[[Progress], str]
-"""Does the work of a button, and returns a summary for the user."""
+SomeField = TypeVar("SomeField", bound=Field)
+MakeJob = Callable[[Progress], "Job | None"]
+"""Reads the fields and the scene. None stands for a user who has thought better of it."""
+Describe = Callable[[Any], str]
 
 
 class Panel:
-    def __init__(self) -> None:
-        self.widget = qt.QWidget()
-        self.form = qt.QFormLayout()
-        self.progress_bar = qt.QProgressBar()
-        self.progress_bar.visible = False
-        self.summary = qt.QLabel()
-        self.summary.wordWrap = True
-        layout = qt.QVBoxLayout(self.widget)
-        layout.addLayout(self.form)
-        layout.addWidget(self.progress_bar)
-        layout.addWidget(self.summary)
-        layout.addStretch(1)
+    """A subclass adds its sections and then calls `open`."""
 
-    def add_field(self, label: str, field: Any, tooltip: str) -> Any:
-        field.toolTip = tooltip
-        self.form.addRow(label, field)
+    def __init__(self, logic: Any) -> None:
+        self.widget = qt.QWidget()
+        self.layout = qt.QVBoxLayout(self.widget)
+        self.layout.setContentsMargins(0, 0, 0, 0)
+        self.settings = Settings(logic.getParameterNode, self.reset, self.restored)
+        self.sections: list[Section] = []
+        self.job_buttons: list[Any] = []
+        self.working: Section | None = None
+        self._workers: list[Worker] = []
+
+    def open(self) -> None:
+        self.layout.addStretch(1)
+        with errors_shown():
+            self.settings.restore()
+
+    def enter(self) -> None:
+        with errors_shown():
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Show what the scene holds now."""
+
+    def restored(self) -> None:
+        """The fields have been set from a scene."""
+        self.refresh()
+
+    def reset(self) -> None:
+        """The scene is closing."""
+        self.cancel()
+        for section in self.sections:
+            section.say("")
+
+    def close(self) -> None:
+        self.reset()
+        self.settings.close()
+        for worker in self._workers:
+            worker.wait()
+
+    def run(self, section: Section, make_job: MakeJob, describe: Describe) -> None:
+        def done(outcome: Callable[[], Any]) -> None:
+            with errors_shown():
+                try:
+                    section.say(describe(job.finish(outcome())))
+                finally:
+                    self._set_working(None)
+                    self.refresh()
+
+        def preparing(share: float, step: str) -> None:
+            section.report(share, step)
+            breathe()
+
+        self.cancel()
+        self._set_working(section)
+        started = []
+        try:
+            if made := make_job(preparing):
+                job: Job = made
+                started.append(Worker(job.task, section.report, done, self.widget))
+        finally:
+            self._workers = [worker for worker in self._workers if worker.running] + started
+            if not started:
+                self._set_working(None)
+
+    def cancel(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+        if self.working:
+            self.working.say("Cancelled.")
+            self._set_working(None)
+
+    def _set_working(self, section: Section | None) -> None:
+        self.working = section
+        for button in self.job_buttons:
+            button.enabled = section is None
+        for each in self.sections:
+            each.strip.visible = each is section
+        if section:
+            section.say("")
+            section.report(0.0, "Starting")
+
+
+class Section:
+    """Under its controls it shows the progress of its jobs, and what came of the last."""
+
+    def __init__(self, panel: Panel, title: str, collapsed: bool = False) -> None:
+        self.panel, self.title = panel, title
+        self.widget, self.form, self.message = ctk.ctkCollapsibleButton(), qt.QFormLayout(), qt.QLabel()
+        self.strip, self.progress_bar, self.cancel_button = qt.QWidget(), qt.QProgressBar(), qt.QPushButton("Cancel")
+        self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+        self.message.wordWrap = True
+        self.message.setTextFormat(qt.Qt.PlainText)
+        self.cancel_button.toolTip = "Stop, and leave the scene as it was."
+        self.cancel_button.clicked.connect(slot(panel.cancel))
+        strip, layout = qt.QHBoxLayout(self.strip), qt.QVBoxLayout(self.widget)
+        strip.setContentsMargins(0, 0, 0, 0)
+        strip.addWidget(self.progress_bar)
+        strip.addWidget(self.cancel_button)
+        layout.addLayout(self.form)
+        layout.addWidget(self.strip)
+        layout.addWidget(self.message)
+        self.strip.visible = self.message.visible = False
+        self.widget.text, self.widget.collapsed = title, collapsed
+        panel.layout.addWidget(self.widget)
+        panel.sections.append(self)
+
+    def add(
+        self, label: str, field: SomeField, tooltip: str, changed: Callable[[], Any] | None = None, keep: bool = True
+    ) -> SomeField:
+        """Unless `keep` is off, its value is saved with the scene, under the section's title and the label."""
+        if isinstance(field, OptionalSliderField):
+            field.known.toolTip = "Untick it if the value is not known."
+            self.form.addRow(field.known, field.widget)
+        elif field.widget is not None:
+            self.form.addRow(f"{label}:", field.widget)
+        if field.widget is not None:
+            field.widget.toolTip = tooltip
+        self.panel.settings.watch(field, re.sub(r"\W", "", f"{self.title} {label}".title()) if keep else None, changed)
         return field
 
-    def add_button(self, text: str, action: Action, tooltip: str) -> Any:
+    def add_model(self, changed: Callable[[], Any] | None = None) -> PathField:
+        tooltip = "A study's model.boss. Leave it empty for the model that comes with BOSS."
+        return self.add("Model", PathField("BOSS models (*.boss)"), tooltip, changed)
+
+    def add_row(self, *widgets: Any) -> None:
+        row = qt.QHBoxLayout()
+        for widget in widgets:
+            row.addWidget(widget)
+        self.form.addRow(row)
+
+    def button(self, text: str, tooltip: str, action: Callable[[], Any]) -> Any:
         button = qt.QPushButton(text)
         button.toolTip = tooltip
-        button.clicked.connect(lambda *_: self._run(action))
-        self.form.addRow(button)
+        button.clicked.connect(slot(action))
         return button
 
-    def _run(self, action: Action) -> None:
-        self.summary.text = ""
-        self.progress_bar.visible = True
-        try:
-            self._report(0.0, "Starting")
-            self.summary.text = action(self._report)
-        except (InputError, OSError) as error:
-            slicer.util.errorDisplay(str(error), "BOSS")
-        except Exception as error:  # Qt would only print it to the console
-            message = f"BOSS failed: {error}\n\nPlease report this, with the details below."
-            slicer.util.errorDisplay(message, "BOSS", detailedText=traceback.format_exc())
-        finally:
-            self.progress_bar.visible = False
+    def job_button(self, text: str, tooltip: str, make_job: MakeJob, describe: Describe = str) -> Any:
+        self.panel.job_buttons.append(self.button(text, tooltip, lambda: self.panel.run(self, make_job, describe)))
+        return self.panel.job_buttons[-1]
 
-    def _report(self, share: float, step: str) -> None:
+    def report(self, share: float, step: str) -> None:
         self.progress_bar.value = round(100 * share)
         self.progress_bar.format = f"{step}: %p%"
-        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # repaint, but let no click change the scene
+
+    def say(self, text: str) -> None:
+        self.message.text = text
+        self.message.visible = bool(text)
+
+
+def centre_views(slices: bool = False) -> None:
+    """The 3D views on all that they show, or else the slice views on their volumes."""
+    if slicer.app.layoutManager():
+        (slicer.util.resetSliceViews if slices else slicer.util.resetThreeDViews)()

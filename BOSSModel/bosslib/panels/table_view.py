@@ -1,0 +1,71 @@
+"""A sortable, read-only table. A click on a row that has a place takes the views there."""
+
+import html
+import math
+from collections.abc import Callable
+from typing import Any
+
+import qt
+
+from bosslib.files.scene_content import PLACE, Table
+from bosslib.panels.dialogs import slot
+from bosslib.scene.views import jump_to
+
+ROW_PIXELS = 22
+
+
+class TableView:
+    def __init__(self, tooltip: str, most_rows: int = 7, selected: Callable[[], None] | None = None) -> None:
+        self.table, self._most_rows = Table((), []), most_rows
+        self.widget = qt.QTableWidget()
+        self.widget.toolTip = tooltip
+        self.widget.alternatingRowColors = True
+        self.widget.showGrid = self.widget.wordWrap = False
+        self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+        self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+        self.widget.verticalHeader().visible = False
+        self.widget.verticalHeader().defaultSectionSize = ROW_PIXELS
+        self.widget.horizontalHeader().stretchLastSection = True
+        self.widget.horizontalHeader().setSortIndicator(-1, qt.Qt.AscendingOrder)
+        self.widget.itemSelectionChanged.connect(slot(selected or (lambda: None)))
+        self.widget.cellClicked.connect(slot(self._jump))
+        self.widget.visible = False
+
+    def show(self, table: Table) -> None:
+        """It is hidden while it has no rows."""
+        self.widget.visible = bool(table.rows)
+        if repr(table) == repr(self.table):  # keep the selection; NaN differs from itself
+            return
+        self.table, shown = table, [index for index, title in enumerate(table.columns) if title not in PLACE]
+        self.widget.sortingEnabled = False
+        self.widget.clearSelection()
+        self.widget.rowCount, self.widget.columnCount = len(table.rows), len(shown)
+        self.widget.setHorizontalHeaderLabels([table.columns[index] for index in shown])
+        for number, row in enumerate(table.rows):
+            for column, index in enumerate(shown):
+                self.widget.setItem(number, column, _item(row[index], number))
+        self.widget.sortingEnabled = True
+        self.widget.resizeColumnsToContents()
+        self.widget.setFixedHeight(ROW_PIXELS * (min(len(table.rows), self._most_rows) + 2))
+
+    def selected(self) -> list[int]:
+        """Indices into the table's rows, however the user has sorted them."""
+        return sorted({int(item.data(qt.Qt.UserRole)) for item in self.widget.selectedItems()})
+
+    def _jump(self) -> None:
+        if self.table.columns[-3:] == PLACE and (rows := self.selected()):
+            place = [float(value) for value in self.table.rows[rows[0]][-3:]]
+            if all(map(math.isfinite, place)):
+                jump_to(place)
+
+
+def _item(value: str | float, row: int) -> Any:
+    item = qt.QTableWidgetItem()
+    item.setData(qt.Qt.UserRole, str(row))
+    if isinstance(value, str):
+        item.setText(value)
+        if len(value) > 30:
+            item.setToolTip(f"<p>{html.escape(value)}</p>")
+    elif math.isfinite(value):
+        item.setData(qt.Qt.DisplayRole, round(float(value), 2 if abs(value) < 10 else 1))
+    return item
