@@ -102,6 +102,13 @@ def test_a_changed_byte_is_refused_or_does_not_matter(kind, folder, tmp_path):
     assert refused > 20
 
 
+@pytest.mark.parametrize("share", [0, 0.5, 0.999])
+def test_a_model_that_is_cut_short_is_refused(share, folder, tmp_path):
+    whole = (folder / "model.boss").read_bytes()
+    (tmp_path / "cut.boss").write_bytes(whole[: int(share * len(whole))])
+    assert is_refused("model", tmp_path / "cut.boss")
+
+
 def spoiled_arrays(array):
     yield from (array.astype(str), array.astype(complex), array[..., None], np.pad(array, (0, 1)), np.float64(1))
     for value in {"f": (np.nan, np.inf, -1e30), "i": (-2, 2**31 - 1)}.get(array.dtype.kind, ()):
@@ -155,6 +162,7 @@ def test_every_value_of_the_header_is_checked(kind, folder, tmp_path):
     [
         ("body", {"version": FORMAT_VERSION + 1}, "newer BOSS"),
         ("body", {"scan": "../../x"}, "no fingerprint"),
+        ("model", {"kind": "body"}, "holds a body, not a model"),
         ("body", {"status": {"liver": "observed"}}, "other structures"),
         ("model", {"version": FORMAT_VERSION + 1}, "newer BOSS"),
         ("model", {"structures": ["../skin", *tiny_model().template.names[1:]]}, "other structures"),

@@ -261,6 +261,19 @@ def test_single_files_gather_in_a_folder_and_a_second_series_leaves_none_of_the_
     assert {pydicom.dcmread(path).SliceThickness for path in (tmp_path / "ct").iterdir()} == {30}
 
 
+@pytest.mark.parametrize("name", ["ct.nii.gz", "ct.nii", "ct.nrrd", "ct.mha"])
+def test_a_disk_that_fills_at_the_last_bytes_leaves_the_earlier_file(result, tmp_path, name):
+    resource = pytest.importorskip("resource")
+    whole, limits = exported(result, "hu", tmp_path / name, 20).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 5, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large|could not be written"):
+            export(ExportOptions(result, "hu", tmp_path / name, 20))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / name).read_bytes() == whole
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

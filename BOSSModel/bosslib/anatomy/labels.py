@@ -69,6 +69,9 @@ def _known_names() -> dict[tuple[str, ...], Meaning]:
             meanings |= {unsided(label): Meaning(unsided(name), unsided(own[label].part)) for label in own}
     for label in ("lung_middle_lobe", "middle_lobe"):  # only the right lung has one
         meanings[label] = meanings["lung_middle_lobe_right"]
+    for lobe in ("left upper", "left lower", "right upper", "right middle", "right lower"):  # Lung_LUL in radiotherapy
+        side, level = lobe.split()
+        meanings[f"lung_{side[0]}{level[0]}l"] = meanings[f"lung_{level}_lobe_{side}"]
     return {name_key(name): meaning for name, meaning in meanings.items()}
 
 

@@ -27,9 +27,13 @@ class Structure:
     meaning: str
     colour: tuple[int, ...]  # RGB, 0 to 255
     synonyms: tuple[str, ...]
-    parts: tuple[str, ...]  # labels that are merged into it
     side: str  # left, right or empty
     part_details: tuple[Part, ...]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The labels that are merged into it."""
+        return tuple(part.name for part in self.part_details)
 
     @property
     def twin(self) -> str:
@@ -48,9 +52,7 @@ def _read_table() -> Iterator[Structure]:
             cells = {column: text.format(side=side) for column, text in row.items()}
             colour = tuple(bytes.fromhex(cells.pop("colour")[1:]))
             synonyms, parts = (tuple(filter(None, cells.pop(column).split("|"))) for column in ("synonyms", "parts"))
-            details = tuple(map(_part, parts))
-            parts = tuple(part.name for part in details)
-            yield Structure(**cells, colour=colour, synonyms=synonyms, parts=parts, side=side, part_details=details)
+            yield Structure(**cells, colour=colour, synonyms=synonyms, side=side, part_details=tuple(map(_part, parts)))
 
 
 def _part(text: str) -> Part:

@@ -1,15 +1,13 @@
 """Volumes on disk: NIfTI, NRRD, MetaImage and DICOM series."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonDataModel import vtkImageData
-from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from bosslib.errors import InputError
 from bosslib.files.itk_images import open_with_itk
-from bosslib.files.nifti import open_nifti
+from bosslib.files.nifti import nifti_header, open_nifti
 from bosslib.files.stored_image import StoredImage
 from bosslib.geometry.volume import Volume
 
@@ -51,17 +49,9 @@ def read_volume(path: Path) -> Volume:
 
 
 def write_nifti(path: Path, volume: Volume) -> None:
-    from vtkmodules.vtkIOImage import vtkNIFTIImageWriter  # slow to import, and reading does without
-
-    image, form, writer = vtkImageData(), vtkMatrix4x4(), vtkNIFTIImageWriter()
-    spacing = volume.grid.spacing[::-1]
-    image.SetDimensions(volume.voxels.shape[::-1])
-    image.SetSpacing(spacing)
-    image.GetPointData().SetScalars(numpy_to_vtk(volume.voxels.ravel()))
-    form.DeepCopy((volume.grid.ijk_to_ras / [*spacing, 1]).ravel())
-    writer.SetSFormMatrix(form)
-    writer.SetInputData(image)
-    writer.SetFileName(str(path))
-    writer.Write()
-    if writer.GetErrorCode():
-        raise OSError(f"{path} could not be written")
+    """VTK's writer overlooks a disk that fills while it closes the file, and ITK's drops a shear."""
+    is_packed = path.suffix.lower() == ".gz"
+    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) if is_packed else path.open("wb") as file:
+        file.write(nifti_header(volume.grid, volume.voxels.dtype))
+        for section in volume.voxels:
+            file.write(section.tobytes())

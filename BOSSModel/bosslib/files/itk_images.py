@@ -15,6 +15,7 @@ from bosslib.geometry.volume import Grid
 
 KIND = "NRRD or MetaImage"
 _PACKED = re.compile(rb"^(encoding: *gz|CompressedData *= *[Tt])", re.M)
+_PACKED_BYTES = re.compile(rb"^CompressedDataSize *= *(\d+)", re.M)
 _DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.*?)\r?$", re.M)
 
 
@@ -65,8 +66,7 @@ def _most_bytes(path: Path) -> float:
     data = path if not named or named[1].upper() == b"LOCAL" else path.parent / named[1].decode(errors="replace")
     if not data.is_file():  # a list of files, or one that ITK will miss
         return math.inf
-    if (claimed := re.search(rb"^CompressedDataSize *= *(\d+)", header, re.M)) and int(
-        claimed[1]
-    ) > data.stat().st_size:
+    claimed, size = _PACKED_BYTES.search(header), data.stat().st_size
+    if claimed and int(claimed[1]) > size:
         return 0
-    return data.stat().st_size * (BEST_COMPRESSION if _PACKED.search(header) else 1)
+    return size * (BEST_COMPRESSION if _PACKED.search(header) else 1)

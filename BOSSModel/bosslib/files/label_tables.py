@@ -34,12 +34,6 @@ def built_in_tables() -> dict[str, dict[int, str]]:
     return {table: dict(enumerate(names.split(), 1)) for table, names in tables.items()}
 
 
-def label_names(label_map: Path, choice: str | None) -> dict[int, str]:
-    if names := find_label_names(label_map, choice):
-        return names
-    raise bare_numbers(label_map)
-
-
 def find_label_names(label_map: Path, choice: str | None) -> dict[int, str]:
     """From the user's choice, else the label map's own table, its header or its folder's table; or none."""
     if choice:

@@ -1,4 +1,4 @@
-"""Reading NIfTI-1 and NIfTI-2, a few slices at a time. A sheared sform, which ITK refuses, is kept as it is."""
+"""NIfTI-1 and NIfTI-2, read a few slices at a time. A sheared sform, which ITK refuses, is kept as it is."""
 
 import math
 import zlib
@@ -17,8 +17,11 @@ from bosslib.geometry.transforms import affine
 from bosslib.geometry.volume import Grid
 
 _FIELDS = {  # the offset and type in NIfTI-1, and in NIfTI-2
+    "sizeof_hdr": ((0, "i4"), (0, "i4")),
+    "magic": ((344, "S4"), (4, "S8")),
     "dim": ((40, "8i2"), (16, "8i8")),
     "datatype": ((70, "i2"), (12, "i2")),
+    "bitpix": ((72, "i2"), (14, "i2")),
     "pixdim": ((76, "8f4"), (104, "8f8")),
     "vox_offset": ((108, "f4"), (168, "i8")),
     "scaling": ((112, "2f4"), (176, "2f8")),
@@ -31,6 +34,7 @@ _FIELDS = {  # the offset and type in NIfTI-1, and in NIfTI-2
 _HEADER_BYTES = (348, 540)
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+_MILLIMETRES, _SCANNER_FRAME = 2, 1
 _CT_SPACING_MM = (0.05, 20.0)
 LONGEST_HEADER_BYTES = 1 << 26  # with its extensions
 EXTENSIONS = "NIfTI extensions"  # the key in `StoredImage.fields`
@@ -65,6 +69,17 @@ def open_nifti(path: Path) -> StoredImage:
     return StoredImage(path, grid, dtype, [slabs], {EXTENSIONS: extensions})
 
 
+def nifti_header(grid: Grid, dtype: np.dtype) -> bytes:
+    """NIfTI-1, for voxels in this computer's byte order."""
+    header = np.zeros((), _layout(0, "="))
+    header["sizeof_hdr"], header["vox_offset"], header["magic"] = _HEADER_BYTES[0], header.nbytes, b"n+1"
+    header["dim"], header["pixdim"] = [3, *grid.shape[::-1], 1, 1, 1, 1], [1, *grid.spacing[::-1], 1, 1, 1, 1]
+    header["datatype"] = {np.dtype(kind): code for code, kind in _TYPES.items()}[dtype]
+    header["bitpix"], header["scaling"], header["units"] = 8 * dtype.itemsize, (1, 0), _MILLIMETRES
+    header["form_codes"], header["srow"] = (0, _SCANNER_FRAME), grid.ijk_to_ras[:3].ravel()
+    return header.tobytes()
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO | SparseGzip]:
     with path.open("rb") as file:
@@ -79,12 +94,17 @@ def _header(path: Path, file: BinaryIO | SparseGzip) -> tuple[np.void, str]:
     start = file.read(4)
     for version, size in enumerate(_HEADER_BYTES):
         if start in (orders := {size.to_bytes(4, "little"): "<", size.to_bytes(4, "big"): ">"}):
-            order, (offsets, kinds) = orders[start], zip(*(x[version] for x in _FIELDS.values()), strict=True)
-            formats = [order + kind for kind in kinds]
-            layout = np.dtype({"names": list(_FIELDS), "formats": formats, "offsets": offsets, "itemsize": size + 4})
+            layout = _layout(version, orders[start])
             if len(data := start + file.read(size)) == layout.itemsize:
-                return np.frombuffer(data, layout)[0], order
+                return np.frombuffer(data, layout)[0], orders[start]
     raise cut_short(path, "NIfTI image")
+
+
+def _layout(version: int, order: str) -> np.dtype:
+    """With the four bytes that say whether extensions follow."""
+    offsets, kinds = zip(*(field[version] for field in _FIELDS.values()), strict=True)
+    formats, size = [order + kind for kind in kinds], _HEADER_BYTES[version] + 4
+    return np.dtype({"names": list(_FIELDS), "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def _ijk_to_ras(path: Path, header: np.void) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from bosslib.errors import InputError
 from bosslib.files.dicom.stacks import TO_RAS, Stack
 from bosslib.geometry.arrays import Floats, length, unit
+from bosslib.geometry.runs import spanned
 from bosslib.geometry.volume import Piece, occupied
 
 PIXEL_MM = 1.0  # without the CT that they were drawn on
@@ -60,10 +61,8 @@ def _stack(path: Path, contours: Sequence[Floats], scan: Stack | None) -> tuple[
     across = unit(across - normal * (across @ normal))
     ways = np.array([np.cross(normal, across), across])
     flat = np.concatenate(contours) @ ways.T
-    pixel_mm, margin = (
-        _traced_pixel(flat, np.concatenate([np.diff(points, axis=0) for points in contours]) @ ways.T),
-        2.0,
-    )
+    edges = np.concatenate([np.diff(points, axis=0) for points in contours]) @ ways.T
+    pixel_mm, margin = _traced_pixel(flat, edges), 2.0
     if pixel_mm is None:
         pixel_mm, margin = np.full(2, PIXEL_MM), 2.37  # no whole number, so that no centre lies on a straight side
     low = flat.min(axis=0) - margin * pixel_mm
@@ -96,22 +95,15 @@ def _filled(outlines: Sequence[Floats], shape: tuple[int, int], with_edges: bool
         return None
     starts, ends = starts - low, ends - low
     first, last = np.ceil(np.sort([starts[:, 0], ends[:, 0]], axis=0).clip(0, rows)).astype(int)
-    edges, row = _ranges(last - first)
-    row += first[edges]
+    row, edges = spanned(first, last)
     along = (row - starts[edges, 0]) / (ends - starts)[edges, 0]
     column = np.ceil((starts[edges, 1] + along * (ends - starts)[edges, 1]).clip(0, columns)).astype(int)
     crossings = np.bincount(row * (columns + 1) + column, minlength=rows * (columns + 1)).reshape(rows, -1)
     inside = np.logical_xor.accumulate(crossings[:, :-1] & 1 > 0, axis=1)
     if with_edges:
         counts = np.ceil(length(ends - starts)).clip(1, rows + columns).astype(int)
-        edges, step = _ranges(counts)
+        step, edges = spanned(np.zeros_like(counts), counts)
         pixels = np.rint(starts[edges] + (ends - starts)[edges] * (step / counts[edges])[:, None]).astype(int)
         inside[tuple(pixels[((pixels >= 0) & (pixels < inside.shape)).all(axis=1)].T)] = True
     piece = occupied(inside[None])
     return piece and (np.add(piece[0], [0, *low]), piece[1])
-
-
-def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each i, i repeated `counts[i]` times, and the numbers from 0 up to that count."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
