@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 
 from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.cli.main import main
 from bosslib.files.meshes import read_mesh
+from bosslib.geometry.contacts import encloses
+from bosslib.geometry.mesh import joined
+from bosslib.phantoms.mediastinum import clear_of_the_spine
 from bosslib.workflows.export import ExportOptions, export
 from bosslib.workflows.sample import SampleOptions, sample
 
@@ -55,6 +59,15 @@ def test_bodies_in_memory_meet_the_given_values_and_still_differ(template):
     for measured in result.patients.values():
         assert measured[:3] == ("M", pytest.approx(185, abs=1), pytest.approx(95, rel=0.03))
     assert np.ptp([template.part(body.vertices, "liver").volume_ml for body in result.bodies.values()]) > 20
+
+
+def test_an_oesophagus_within_the_spine_moves_forward_and_keeps_its_volume(template):
+    strayed = template.mesh.points - np.outer(template.within("esophagus"), [0, 20, 0])
+    cleared = clear_of_the_spine(template, strayed)
+    spine = joined([template.part(strayed, name) for name in VERTEBRAE])
+    before, after = (template.part(vertices, "esophagus") for vertices in (strayed, cleared))
+    assert encloses(spine, after.points).sum() < encloses(spine, before.points).sum() / 2
+    assert after.volume_ml == pytest.approx(before.volume_ml, rel=0.01)
 
 
 def test_a_phantom_with_raised_arms(tmp_path):

@@ -24,13 +24,13 @@ from bosslib.phantoms.voxels import VALUES, label_map
 from bosslib.workflows.export import ExportOptions, export
 from bosslib.workflows.sample import SampleOptions, sample
 
-BOSS = Path(sys.executable).with_name("boss")
+BOSS = [sys.executable, "-c", "from bosslib.cli.main import main; raise SystemExit(main())"]
 BMIS = (15, 18, 25, 35, 55)
 
 
 def timed(arguments, folder):
     start, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([BOSS, *arguments.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run([*BOSS, *arguments.split()], cwd=folder, check=True, capture_output=True)
     used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
     print(f"{time.perf_counter() - start:5.1f} s, {used:5.1f} CPU s: boss {arguments}", flush=True)
 
@@ -56,7 +56,7 @@ def mass():
 def volumes(*results):
     groups = {
         "default": [default_patient(read_model(), Patient(*each)) for each in [("F", 150, 45), ("M", 185, 120)]],
-        "sampled": list(sample(SampleOptions(20, seed=2)).bodies.values()),
+        "sampled": list(sample(SampleOptions(40, seed=5)).bodies.values()),
         "given": [Path(each) for each in results],
     }
     for group, bodies in groups.items():

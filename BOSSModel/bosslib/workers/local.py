@@ -46,7 +46,7 @@ def run_locally(
                 outcome = CRASH
                 crashes[name] += 1
             if is_retried := outcome is CRASH and crashes[name] < TRIES:
-                waiting.append(name)
+                waiting.appendleft(name)
             hand_out()  # first, so that no worker waits while the caller stores the outcome
             if not is_retried:
                 yield name, outcome

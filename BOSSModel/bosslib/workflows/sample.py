@@ -25,6 +25,7 @@ from bosslib.model.measures import height_cm, weight_kg
 from bosslib.model.postures import named_posture
 from bosslib.model.shape_space import bulk_mm
 from bosslib.model.template import Template
+from bosslib.phantoms.mediastinum import clear_of_the_spine
 from bosslib.phantoms.phantom import check_spacing
 from bosslib.progress import Progress, silent
 from bosslib.workers.local import run_locally, usable_cores
@@ -113,7 +114,7 @@ def _body(model: BodyModel, options: SampleOptions, number: int) -> tuple[Body, 
         pose = named_posture(template.skeleton, options.posture, bulk_mm(weight, 10 * height))
         body = Body(
             template=template.fingerprint,
-            vertices=model.sound_vertices(shape, pose),
+            vertices=clear_of_the_spine(template, model.sound_vertices(shape, pose)),
             pose=pose,
             observed=np.zeros(len(rest), bool),
             residuals=np.full(len(rest), np.nan),
