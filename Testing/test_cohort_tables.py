@@ -26,7 +26,7 @@ def write(folder, files):
 def patients_in(folder, table, name="meta.csv"):
     on_a_mac = [unicodedata.normalize("NFD", case) for case in NAMES]
     found = find_cases(write(folder, {name: table, **{f"{case}.nii.gz": "" for case in on_a_mac}}))
-    return [Patient().completed_by(files.stated) for files, _ in found.values()]
+    return [Patient().completed_by(files.stated) for files in found.values()]
 
 
 def test_totalsegmentators_layout_is_read(tmp_path):
@@ -34,7 +34,7 @@ def test_totalsegmentators_layout_is_read(tmp_path):
     write(tmp_path, {f"{name}/{file}": "" for name in names for file in ("ct.nii.gz", "segmentations/liver.nii.gz")})
     table = "\ufeffimage_id;age;gender;institute;split\r\ns0001;61.00;m;A;train\r\ns0000;29.00;f;I;\r\ns0002;;;B;\r\n"
     found = find_cases(write(tmp_path, {"meta.csv": table, "study/study.boss": "", "__MACOSX/x": ""}))
-    assert {name: Patient().completed_by(files.stated) for name, (files, _) in found.items()} == dict(
+    assert {name: Patient().completed_by(files.stated) for name, files in found.items()} == dict(
         zip(names, [Patient("F", age_years=29), Patient("M", age_years=61), Patient(), Patient()], strict=True)
     )
 
@@ -43,7 +43,7 @@ def test_the_label_table_serves_label_maps_without_their_own(tmp_path, monkeypat
     names = ["a.1.nii.gz", "b.nii", "b.nrrd", "c.nii.gz", "c.json", "d/labels.json", "notes.txt", "._a.nii.gz"]
     write(tmp_path / "cases", dict.fromkeys(names, ""))
     monkeypatch.chdir(write(tmp_path, {"table.json": '{"1": "liver"}'}))
-    found = {name: files.labels for name, (files, _) in find_cases(tmp_path / "cases", "table.json").items()}
+    found = {name: files.labels for name, files in find_cases(tmp_path / "cases", "table.json").items()}
     table = str(tmp_path / "table.json")
     assert found == {"a.1": table, "b.nii": table, "b.nrrd": table, "c": None, "d": None}
 
@@ -88,11 +88,16 @@ def test_an_ambiguous_table_is_refused_before_any_case_is_read(tables, cause, tm
     assert cause in capsys.readouterr().err
 
 
+def test_a_case_without_a_row_is_reported_as_such(tmp_path):
+    found = find_cases(write(tmp_path, {"a.nii": "", "b.nii": "", "meta.csv": "id,sex\na,f\nbb,m"}))
+    assert "no row for this case" in Patient().completed_by(found["b"].stated).sources["sex"]
+
+
 def test_the_table_overrules_a_cases_own_files_where_it_knows_and_says_how_it_was_read(tmp_path):
-    own = json.dumps({"sex": "M", "height_cm": 160, "weight_kg": 70})
+    own = json.dumps({"Gender": "M", "height": 160, "Weight (lb)": 154.32, "age": None})
     write(tmp_path, {"a/patient.json": own, "meta.csv": "case;sex;height;weight;age\na;female;1,75;0;"})
     input_files.write_nifti(tmp_path / "a" / "liver.nii", input_files.masks()["liver"])
-    patient = Patient().completed_by(read_case(find_cases(tmp_path)["a"][0]).stated)
+    patient = Patient().completed_by(read_case(find_cases(tmp_path)["a"]).stated)
     assert patient == Patient("F", 175, 70)
     assert patient.sources["height_cm"] == "meta.csv: '1,75', read as 175 cm"
     assert patient.sources["age_years"] == "meta.csv: '', read as unknown"

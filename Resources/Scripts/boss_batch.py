@@ -11,12 +11,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import slicer
 
 from BOSSEstimator import BOSSEstimatorLogic
-from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.files.atomic import replacing_output
 from bosslib.files.cases import CaseFiles, read_case
@@ -27,13 +25,12 @@ from BOSSModel import BOSSModelLogic
 from BOSSRegistration import BOSSRegistrationLogic
 
 
-def process(given: Namespace, name: str, files: CaseFiles, patient: Patient) -> None:
+def process(given: Namespace, name: str, files: CaseFiles) -> None:
     slicer.mrmlScene.Clear()
     nodes = add_case(read_case(files), name)
-    facts: dict[str, Any] = {"sex": patient.sex, "heightCm": patient.height_cm, "weightKg": patient.weight_kg}
-    body = BOSSRegistrationLogic().register(nodes.source, nodes.ct, **facts)
+    body = BOSSRegistrationLogic().register(nodes.source, nodes.ct)
     if given.estimate:
-        BOSSEstimatorLogic().estimate(nodes.source, nodes.ct, **facts)
+        BOSSEstimatorLogic().estimate(nodes.source, nodes.ct)
         bring_forward(body)
     with replacing_output(given.scenes.resolve() / f"{name}.mrb") as draft:
         if not slicer.mrmlScene.WriteToMRB(str(draft)):
@@ -57,7 +54,7 @@ def exit_code_of(name: str, work: Callable[[], int | None]) -> int:
 def process_all(given: Namespace) -> int:
     """A bad case does not stop the others."""
     cases = find_cases(given.cases, given.labels)
-    codes = {exit_code_of(name, partial(process, given, name, *case)) for name, case in cases.items()}
+    codes = {exit_code_of(name, partial(process, given, name, case)) for name, case in cases.items()}
     return 1 if 1 in codes else max(codes)
 
 

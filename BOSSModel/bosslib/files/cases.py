@@ -10,13 +10,14 @@ from bosslib.anatomy.labels import meaning_of
 from bosslib.anatomy.patient import Statements
 from bosslib.anatomy.units import UNKNOWN
 from bosslib.errors import InputError
+from bosslib.files.cohort_table import stated_in_json
 from bosslib.files.folders import labels_of, merged, read_images, refuse_repeats
 from bosslib.files.images import IMAGE_SUFFIXES, is_image, read_volume
 from bosslib.files.label_maps import read_label_map
 from bosslib.files.markups import read_landmarks
 from bosslib.files.mesh_frames import placed_meshes
 from bosslib.files.meshes import is_mesh, read_stored_mesh
-from bosslib.files.patients import stated_in_dicom, stated_in_json
+from bosslib.files.patients import stated_in_dicom
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
 from bosslib.surfaces.corrections import Corrections

@@ -1,6 +1,8 @@
 """What a cohort's table states about each patient. TotalSegmentator's `meta.csv` is one: `image_id;age;gender;...`."""
 
+import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from bosslib.anatomy.patient import MEASURES, Statement, Statements
@@ -29,8 +31,8 @@ HEADING_UNITS = {  # what to put after a bare number; those of the metric system
 }
 _BLANK = re.compile(r"#[A-Z/0]+[!?]?|[.\u2013\u2014]")  # as spreadsheets and statistics packages write it
 
-Columns = tuple[int, dict[str, list[tuple[int, str]]]]
-"""Where the cases' names are, and for each fact its columns with their units."""
+FactColumns = dict[str, list[tuple[int, str]]]
+"""For each fact, its columns with their units."""
 
 
 def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
@@ -44,9 +46,7 @@ def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
             "Add one and save it as CSV UTF-8, or rename the file."
         )
     (where, headings), (name_column, facts) = rows[0], columns
-    for first, *others in facts.values():
-        if others:
-            raise InputError(f"{where}: {headings[first[0]]} and {headings[others[0][0]]} state the same. Keep one.")
+    _refuse_repeats(where, headings, facts)
     patients: dict[str, Statements] = {}
     readings: dict[str, list[object]] = {}
     for where, cells in rows[1:]:
@@ -66,16 +66,39 @@ def read_patients(path: Path, required: bool = True) -> dict[str, Statements]:
     return patients
 
 
-def _columns(headings: list[str]) -> Columns | None:
-    keys = [column_key(heading) for heading in headings]
-    facts: dict[str, list[tuple[int, str]]] = {}
-    for fact, words in FACT_COLUMNS.items():
-        pattern = re.compile(rf"(?:patient_?|body_)?(?:{words})(?:_(?:in_)?({'|'.join(HEADING_UNITS)}))?")
-        for column, key in enumerate(keys):
-            if found := pattern.fullmatch(key):
-                facts.setdefault(fact, []).append((column, HEADING_UNITS.get(found[1], "")))
+def stated_in_json(path: Path) -> Statements:
+    """A `patient.json` is like one row, with the headings as its keys."""
+    try:
+        known = {key: str(value) for key, value in json.loads(path.read_bytes()).items() if value is not None}
+    except (ValueError, AttributeError, RecursionError) as error:
+        example = '{"sex": "F", "age": 50, "height_cm": 165, "weight_kg": 62}'
+        raise InputError(f"{path} cannot be read ({error}). Write it as JSON, like {example}.") from error
+    facts, cells = _fact_columns([*known]), [*known.values()]
+    _refuse_repeats(str(path), [*known], facts)
+    return {fact: Statement(_with_unit(cells[column], unit), path.name) for fact, [(column, unit)] in facts.items()}
+
+
+def _refuse_repeats(where: str, headings: Sequence[str], facts: FactColumns) -> None:
+    for first, *others in facts.values():
+        if others:
+            raise InputError(f"{where}: {headings[first[0]]} and {headings[others[0][0]]} state the same. Keep one.")
+
+
+def _columns(headings: list[str]) -> tuple[int, FactColumns] | None:
+    """Where the cases' names are, and the facts."""
+    keys, facts = [column_key(heading) for heading in headings], _fact_columns(headings)
     name_column = next((keys.index(key) for key in CASE_COLUMNS if key in keys), None)
     return (name_column, facts) if facts and name_column is not None else None
+
+
+def _fact_columns(headings: Sequence[str]) -> FactColumns:
+    facts: FactColumns = {}
+    for fact, words in FACT_COLUMNS.items():
+        pattern = re.compile(rf"(?:patient_?|body_)?(?:{words})(?:_(?:in_)?({'|'.join(HEADING_UNITS)}))?")
+        for column, heading in enumerate(headings):
+            if found := pattern.fullmatch(column_key(heading)):
+                facts.setdefault(fact, []).append((column, HEADING_UNITS.get(found[1], "")))
+    return facts
 
 
 def _with_unit(text: str, unit: str) -> str:

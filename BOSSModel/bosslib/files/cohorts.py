@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient, Statements
+from bosslib.anatomy.patient import Statement, Statements
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.errors import InputError
 from bosslib.files.cases import LABEL_MAP_NAMES, CaseFiles, first_in
@@ -19,7 +19,7 @@ TABLE = "meta.csv"
 PARTS_OF_A_CASE = {"segmentations", "labels", "meshes", *STRUCTURES}
 
 
-def find_cases(folder: Path, labels: str | None = None) -> dict[str, tuple[CaseFiles, Patient]]:
+def find_cases(folder: Path, labels: str | None = None) -> dict[str, CaseFiles]:
     """Each subfolder and label map by name, in order, with absolute paths and what the table says of its patient.
 
     `labels` serves the label maps that have no table of their own beside them. No scan is opened.
@@ -40,9 +40,8 @@ def find_cases(folder: Path, labels: str | None = None) -> dict[str, tuple[CaseF
 
     counts, stated = Counter(stems), _stated(folder, stems)
     return {
-        stem if counts[stem] == 1 else path.name: (
-            CaseFiles(path, labels=labels if labels and not _own_table(path) else None, stated=stated.get(stem, {})),
-            Patient(),
+        stem if counts[stem] == 1 else path.name: CaseFiles(
+            path, labels=labels if labels and not _own_table(path) else None, stated=stated.get(stem, {})
         )
         for stem, path in zip(stems, paths, strict=True)
     }
@@ -82,7 +81,8 @@ def _stated(folder: Path, stems: Sequence[str]) -> dict[str, Statements]:
         found = {stem: stated for stem in stems if (stated := patients.get(stem) or by_key.get(_loosely(stem)))}
         if patients and not found:
             raise InputError(f"{path} lists none of the cases. Give each row a case's name, such as {stems[0]}.")
-        return found
+        unlisted = Statement("", f"{path.name}, which has no row for this case")
+        return dict.fromkeys(stems, dict.fromkeys(next(iter(patients.values()), ()), unlisted)) | found
     return {}
 
 

@@ -93,8 +93,8 @@ def _check_cohort(
         )
     read_model(options.model)  # a mistake here would fail every case
     tasks = {
-        name: partial(_check_case, replace(files, corrections=given.corrections), patient, options.model)
-        for name, (files, patient) in find_cases(folder, given.labels).items()
+        name: partial(_check_case, replace(files, corrections=given.corrections), Patient(), options.model)
+        for name, files in find_cases(folder, given.labels).items()
         if not (options.output and files.segmentation == options.output.resolve())  # an earlier report
     }
     cases, refused = {}, {}

@@ -61,7 +61,7 @@ def cohort(options: CohortOptions, progress: Progress = silent) -> CohortResult:
     progress(0.0, "Finding the cases")
     found = {
         name: replace(files, corrections=options.corrections)
-        for name, (files, _) in find_cases(options.cases, options.labels).items()
+        for name, files in find_cases(options.cases, options.labels).items()
     }
     sources = {name: Source.of(name, files) for name, files in found.items()}
     base = study.base_file(options.model).resolve()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.evaluation.results import RANDOM_BODIES, Evaluation, gather
 from bosslib.evaluation.trials import CaseEvaluation, evaluate_case
@@ -45,7 +44,7 @@ class EvaluateResult:
 def evaluate(options: EvaluateOptions, progress: Progress = silent) -> EvaluateResult:
     """Workers are new Python processes, so a script calls this under `if __name__ == "__main__":`."""
     found, model = find_cases(options.cases, options.labels), read_model(options.model)
-    tasks = {name: partial(_register_and_evaluate, *case, options.model) for name, case in found.items()}
+    tasks = {name: partial(_register_and_evaluate, case, options.model) for name, case in found.items()}
     cases, skipped = {}, {}
     progress(0.0, f"Evaluating {len(tasks)} cases")
     with closing(run_locally(tasks, options.jobs or usable_cores())) as outcomes:
@@ -66,6 +65,6 @@ def evaluate(options: EvaluateOptions, progress: Progress = silent) -> EvaluateR
     return EvaluateResult(evaluation, options.output / REPORT)
 
 
-def _register_and_evaluate(files: CaseFiles, patient: Patient, model: Path | None) -> CaseEvaluation:
-    registered = register(RegisterOptions(files, patient=patient, model=model))
+def _register_and_evaluate(files: CaseFiles, model: Path | None) -> CaseEvaluation:
+    registered = register(RegisterOptions(files, model=model))
     return evaluate_case(read_model(model), registered.body, registered.scan)
