@@ -21,6 +21,14 @@ def dot(a: Floats, b: Floats) -> Floats:
     return library_of(a).einsum("...d,...d->...", a, b)
 
 
+def cross(a: Floats, b: Floats) -> Floats:
+    """(..., 3), (..., 3) -> (..., 3). `numpy.cross` copies both first."""
+    product = np.empty(a.shape, np.result_type(a, b))
+    for axis, first, second in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        np.subtract(a[..., first] * b[..., second], a[..., second] * b[..., first], out=product[..., axis])
+    return product
+
+
 def length(vectors: Floats) -> Floats:
     """(..., d) -> (...)."""
     return np.sqrt(dot(vectors, vectors))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, unit
+from bosslib.geometry.arrays import Bools, Floats, Ints, cross, dot, length, unit
 from bosslib.geometry.transforms import transformed
 
 
@@ -23,7 +23,9 @@ class Mesh:
     def face_vectors(self) -> Floats:
         """(m, 3) outward normals, as long as each face's area in mm²."""
         first, second, third = (self.points.take(corner, axis=0) for corner in self.faces.T)
-        return np.cross(second - first, third - first) / 2
+        second -= first
+        third -= first
+        return cross(second, third) / 2
 
     @cached_property
     def _corner_sums(self) -> sparse.csc_array:
@@ -34,9 +36,13 @@ class Mesh:
         return sparse.csc_array((ones, corners, starts), (len(self.points), len(self.faces)))
 
     @cached_property
+    def _point_vectors(self) -> Floats:
+        return self._corner_sums @ self.face_vectors
+
+    @cached_property
     def normals(self) -> Floats:
         """(n, 3) outward unit normals."""
-        return unit(self._corner_sums @ self.face_vectors)
+        return unit(self._point_vectors)
 
     @cached_property
     def point_areas(self) -> Floats:
@@ -50,7 +56,7 @@ class Mesh:
 
     @property
     def volume_ml(self) -> float:
-        return float(self.face_volumes.sum()) / 1000
+        return float(np.vdot(self._point_vectors, self.points - self.points.mean(axis=0))) / 9000
 
     @property
     def half_edges(self) -> Ints:

@@ -38,8 +38,8 @@ class PatchBasis:
         """(stored weights, 4): 1, and the point's place within the patch."""
         patches = self.weights.indices
         features = np.ones((len(patches), 4))
-        features[:, 1:] = np.repeat(self.points, np.diff(self.weights.indptr), axis=0) - self.centres[patches]
-        features[:, 1:] /= self.radii[patches, None]
+        offsets = np.repeat(self.points, np.diff(self.weights.indptr), axis=0) - self.centres.take(patches, axis=0)
+        np.divide(offsets, self.radii.take(patches)[:, None], out=features[:, 1:])
         return features
 
     @cached_property
@@ -50,18 +50,39 @@ class PatchBasis:
         shape = len(self.points), 4 * len(self.radii)
         return sparse.csr_array((values.ravel(), columns.ravel(), self.weights.indptr * 4), shape)
 
+    def displacements(self, coefficients: Floats) -> Floats:
+        """(n, 3) `matrix @ coefficients`, for a basis that is used once: the matrix is slow to build."""
+        shifts, gradients = np.split(coefficients.reshape(-1, 4, 3), [1], axis=1)
+        gradients = gradients / self.radii[:, None, None]
+        blended = (self.weights @ gradients.reshape(-1, 9)).reshape(-1, 3, 3)
+        offsets = self.weights @ (shifts - self.centres[:, None] @ gradients)[:, 0]
+        return np.einsum("nd,nda->na", self.points, blended) + offsets
+
+    @cached_property
+    def _transposed(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
+
     def gram(self, weights: Floats) -> sparse.csr_array:
         """(4P, 4P): the squared displacement of the points, summed with (n,) weights."""
-        return self.matrix.T @ (sparse.diags_array(weights) @ self.matrix)
+        matrix = self.matrix
+        values = matrix.data * np.repeat(weights, np.diff(matrix.indptr))
+        return self._transposed @ sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+    def own_gram(self, weights: Floats) -> sparse.csr_array:
+        """(4P, 4P): as `gram`, but of where each patch on its own would move the points."""
+        patches, count = self.weights.indices, len(self.radii)
+        shares = self.weights.data * np.repeat(weights, np.diff(self.weights.indptr))
+        starts = np.arange(0, 4 * len(patches) + 1, 4)
+        rows = (4 * patches[:, None] + np.arange(4)).ravel()
+        weighted = sparse.csc_array(
+            ((shares[:, None] * self._features).ravel(), rows, starts), (4 * count, len(patches))
+        )
+        blocks = (weighted @ self._features).reshape(-1, 4, 4)
+        return sparse.csr_array(sparse.bsr_array((blocks, np.arange(count), np.arange(count + 1))))
 
     def bending(self, stiffness: Floats) -> sparse.csr_array:
         """(4P, 4P): the energy of overlapping patches that disagree on where a point goes, by its (n,) stiffness."""
-        patches, count = self.weights.indices, len(self.radii)
-        weights = self.weights.data * np.repeat(stiffness, np.diff(self.weights.indptr))
-        products = np.einsum("ni,nj->ijn", weights[:, None] * self._features, self._features).reshape(16, -1)
-        blocks = np.column_stack([np.bincount(patches, product, count) for product in products]).reshape(-1, 4, 4)
-        apart = sparse.bsr_array((blocks, np.arange(count), np.arange(count + 1)))
-        return sparse.csr_array(apart) - self.gram(stiffness)
+        return self.own_gram(stiffness) - self.gram(stiffness)
 
     @cached_property
     def _projection(self) -> Any:

@@ -15,7 +15,7 @@ from bosslib.registration.articulation import Articulation, Placed, SampledModel
 from bosslib.registration.false_labels import without_misplaced
 from bosslib.registration.gauss_newton import Freedom, Terms, free_parameters, step
 from bosslib.registration.limbs import choose_limbs
-from bosslib.registration.matching import Matcher
+from bosslib.registration.matching import Matcher, geman_mcclure, ways_out
 from bosslib.registration.placement import handicap, place_rigidly
 from bosslib.registration.priors import Prior
 from bosslib.registration.targets import Cloud, Targets
@@ -24,8 +24,14 @@ from bosslib.registration.trust import OF_LOCAL_MODES, OF_POSE, OF_SEGMENTS, OF_
 SAMPLES = 12000  # model points that the scan's points may match
 ODD_SHAPE_MM = 0.05  # against a placement, for each squared standard deviation of the shape that it needs
 LANDMARK_NOISE_MM = 2.0
+ABSENCE_NOISE_MM, ABSENCE_SCALE_MM = 4.0, 40.0  # of the depth at which an unlabelled structure enters the view
 MATCHES = 2500  # in each direction
-TRUST = {Freedom.POSE: OF_POSE, Freedom.POSE_AND_SHAPE: OF_SHAPE, Freedom.SEGMENTS: OF_SEGMENTS}
+TRUST = {
+    Freedom.POSE: OF_POSE,
+    Freedom.POSE_AND_SHAPE: OF_SHAPE,
+    Freedom.SEGMENTS: OF_SEGMENTS,
+    Freedom.BUILD: OF_SEGMENTS,
+}
 
 
 class ArticulatedFit:
@@ -44,7 +50,7 @@ class ArticulatedFit:
         """Go on with the same model, but with its local modes, which follow the scan more closely."""
         shape = np.pad(self.articulation.shape, (0, model.space.size - len(self.articulation.shape)))
         self.model, self.articulation = model, replace(self.articulation, shape=shape)
-        self.aim_at(self.targets)
+        self.sampled = SampledModel(model, self.sampled.vertices)
 
     def aim_at(self, targets: Targets) -> None:
         template, self.targets = self.model.template, targets
@@ -70,7 +76,7 @@ class ArticulatedFit:
         choose_limbs(self)
         progress(0.5, "Fitting the pose")
         self.refine(coarse, (15, 10, 10))
-        self.refine(freedom, (10, 8, 6, 5, 4, 4))
+        self.refine(freedom, (10, 8, 6, 5, 4))
 
     def cloud(self, articulation: Articulation) -> tuple[Placed, Cloud]:
         placed = self.sampled.place(articulation)
@@ -109,7 +115,9 @@ class ArticulatedFit:
         counted = ~self.on(*(() if limbs else ("scapula_left", "scapula_right")))
         for scale_mm in scales_mm:
             placed, cloud = self.cloud(self.articulation)
-            terms = self._data_terms(cloud, scale_mm, counted, trust), self._landmark_terms(placed)
+            terms = [self._data_terms(cloud, scale_mm, counted, trust), self._landmark_terms(placed)]
+            if freedom is Freedom.BUILD:  # earlier, or with joints to turn, the body would dodge out of view
+                terms.append(self._absence_terms(cloud))
             self.articulation, self.precision = step(self.sampled, self.prior, self.articulation, placed, terms, free)
 
     def _data_terms(self, cloud: Cloud, scale_mm: float, counted: Bools, trust: Trust) -> Terms:
@@ -125,6 +133,16 @@ class ArticulatedFit:
         shares = np.maximum(self._stands_for / alike / 2, trust.fewest_measurements / np.bincount(regions)[regions])
         roots = np.sqrt(matches.weights[used] * shares) / noise
         return rows, directions * roots[:, None], dot(matches.gaps[used], directions) * roots
+
+    def _absence_terms(self, cloud: Cloud) -> Terms:
+        """What the segmenter looked for in vain, and lies mostly beyond the scan, lies wholly beyond it."""
+        view, owners = self.targets.scan.view, self.model.template.owners[self.sampled.vertices]
+        depths = np.where(self.sought & (cloud.regions < 0) & ~cloud.loose, view.depth(cloud.points), -np.inf)
+        beyond = np.bincount(owners, np.where(depths > 0, -1, 1)) > 0
+        rows = np.flatnonzero((depths > 0) & beyond[owners])
+        roots = np.sqrt(geman_mcclure(depths[rows] / ABSENCE_SCALE_MM)) / ABSENCE_NOISE_MM
+        outwards = ways_out(view.depth, cloud.points[rows])
+        return rows, outwards * roots[:, None], depths[rows] * roots
 
     def _landmark_terms(self, placed: Placed) -> Terms:
         """Rows, weighted directions and weighted gaps: three for each landmark vertex, which are the first samples."""

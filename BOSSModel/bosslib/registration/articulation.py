@@ -7,12 +7,13 @@ The root's shift is the body's translation.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.transform import Rotation
 
-from bosslib.geometry.arrays import Bools, Floats, Ints, dot, unit
+from bosslib.geometry.arrays import Bools, Floats, Ints, cross, dot, unit
 from bosslib.model.body_model import BodyModel
 from bosslib.model.skeleton import Motion, Pose, Skeleton
 from bosslib.model.skinning import Skinning, skinning
@@ -68,9 +69,13 @@ class SampledModel:
         self._mean_joints = template.joint_regressor @ template.mesh.points + joint_basis @ space.mean
         modes = np.ascontiguousarray(space.modes.transpose(1, 2, 0)).reshape(len(space.mean), -1)
         self._modes = (basis.astype(np.float32) @ modes).reshape(len(vertices), 3, -1)  # (n, 3, K)
-        self._joint_modes = (joint_basis @ modes).reshape(len(self._mean_joints), 3, -1)  # (J, 3, K)
+        self._joint_modes = (joint_basis.astype(np.float32) @ modes).reshape(len(self._mean_joints), 3, -1)  # (J, 3, K)
         self._space, self._basis, self._joint_basis = space, basis, joint_basis
-        self._local = sparse.csr_array(sparse.kron(basis, sparse.eye_array(3), "csr") @ space.local_matrix)  # (3n, L)
+
+    @cached_property
+    def _local(self) -> sparse.csr_array:
+        """(3n, L) the local modes."""
+        return sparse.csr_array(sparse.kron(self._basis, sparse.eye_array(3), "csr") @ self._space.local_matrix)
 
     def place(self, articulation: Articulation) -> Placed:
         whole, local = np.split(articulation.shape, [self._modes.shape[2]])
@@ -100,56 +105,56 @@ class SampledModel:
         moving, growing = self._weights[rows], self._scale_weights[rows]
         row, joint = _row_numbers(moving), moving.indices
         carried = dot(motion.rotations[joint], placed.rest_points[rows[row], None]) + motion.offsets[joint]
-        twists = np.hstack([np.cross(carried, directions[row]), directions[row]])
+        twists = np.hstack([cross(carried, directions[row]), directions[row]])
         row, joint = _row_numbers(growing), growing.indices
         from_joint = placed.rest_points[rows[row]] - motion.rest_joints[joint]
         stretches = np.einsum("nda,nd->na", axes[joint], at_rest[row]) * np.einsum(
             "nda,nd->na", axes[joint], from_joint
         )
+        segments = sparse.hstack([_blocks(moving, twists), _blocks(growing, stretches)], "csr")
+        shape = (at_rest.astype(np.float32)[:, None] @ self._modes[rows])[:, 0].astype(float)
+        transposed = segments.T.tocsr()
+        mixed, count = transposed @ shape, segments.shape[1] + shape.shape[1]
+        products = np.block([[(transposed @ segments).toarray(), mixed], [mixed.T, shape.T @ shape]])
+
+        def chained(values: Floats) -> Floats:
+            return self._chained(motion, values)[free[:count]]
+
+        system = chained(chained(products).T)
+        pull = chained(np.concatenate([transposed @ gaps, gaps @ shape])[:, None])[:, 0]
+        if not free[count:].any():
+            return system, pull
         places = np.arange(3 * len(rows) + 1, step=3)
         along = sparse.csr_array(
             (at_rest.ravel(), (3 * rows[:, None] + np.arange(3)).ravel(), places), (len(rows), self._local.shape[0])
         )
-        segments, own = (
-            sparse.hstack([_blocks(moving, twists), _blocks(growing, stretches)], "csr"),
-            along @ self._local,
-        )
-        shape = np.einsum("nd,ndk->nk", at_rest.astype(np.float32), self._modes[rows]).astype(float)
-
-        mixed = segments.T @ shape
-        products = np.block([[(segments.T @ segments).toarray(), mixed], [mixed.T, shape.T @ shape]])
-        felt, chain = products.diagonal() > 0, self._chain(motion)
-        chain, own = chain[np.ix_(felt, free[: chain.shape[1]])], own[:, np.flatnonzero(free[chain.shape[1] :])]
+        own = (along @ self._local)[:, np.flatnonzero(free[count:])]
         # Local modes hardly move the joints, so they need no chain.
-        across = np.hstack([(own.T @ segments).toarray(), own.T @ shape])[:, felt] @ chain
-        products = np.block(
-            [[chain.T @ products[np.ix_(felt, felt)] @ chain, across.T], [across, (own.T @ own).toarray()]]
-        )
-        return products, np.concatenate(
-            [np.concatenate([segments.T @ gaps, shape.T @ gaps])[felt] @ chain, own.T @ gaps]
-        )
+        across = chained(np.vstack([(transposed @ own).toarray(), shape.T @ own]))
+        return np.block([[system, across], [across.T, (own.T @ own).toarray()]]), np.concatenate([pull, gaps @ own])
 
-    def _chain(self, motion: Motion) -> Floats:
-        """From the parameters to each segment's twist about the origin (6J), its scale (3J), and the shape (K)."""
-        skeleton, joints, count = self.skeleton, len(motion.joints), self._modes.shape[2]
-        parents, lineage = skeleton.of_parents(motion.rotations), skeleton.lineage.astype(float)
-        twists = np.zeros((joints, 6, 3, joints, 3))  # segment, twist, kind of parameter, joint, axis
+    def _chained(self, motion: Motion, values: Floats) -> Floats:
+        """The chain rule: from a row for each segment's twist about the origin (6J), its scale (3J) and the shape (K),
+        to a row for each parameter. A joint moves all the segments below it, so it takes the sum of their rows.
+        """
+        skeleton, joints, width = self.skeleton, len(motion.joints), values.shape[1]
+        twists, scales, shape = np.split(values, [6 * joints, 9 * joints])
+        below = (skeleton.lineage.T.astype(float) @ twists.reshape(joints, -1)).reshape(joints, 6, width)
+        parents, forces = skeleton.of_parents(motion.rotations), below[:, 3:]
         turning = np.concatenate([parents, np.cross(motion.joints[:, :, None], parents, axis=1)], axis=1)
-        twists[:, :, 0] = np.einsum("sj,jta->stja", lineage, turning)
-        twists[:, 3:, 1] = np.einsum("sj,jta->stja", lineage, parents)
-        carried = np.zeros((joints, 3, joints, 3))  # a segment that grows carries its children outwards
-        children, above = np.arange(1, joints), skeleton.parents[1:]
+        turns, shifts = turning.swapaxes(1, 2) @ below, parents.swapaxes(1, 2) @ forces
+        # A segment that grows carries its children outwards.
+        above = skeleton.parents[1:]
         reach = np.einsum("jda,jd->ja", skeleton.axes[above], skeleton.arms(motion.rest_joints)[1:])
-        carried[children, :, above] = parents[1:] @ skeleton.axes[above] * reach[:, None]
-        twists[:, 3:, 2] = np.tensordot(lineage, carried, 1)
-        by_shape = np.zeros((joints, 6, count))
-        by_shape[:, 3:] = np.tensordot(lineage, (parents - motion.rotations) @ self._joint_modes, 1)
-
-        own = 3 * joints + count
-        return np.block(
+        outwards = (skeleton.axes[above] * reach[:, None]).swapaxes(1, 2) @ shifts[1:]
+        carried = np.eye(joints)[:, above] @ outwards.reshape(joints - 1, -1)
+        by_shape = ((parents - motion.rotations) @ self._joint_modes).reshape(3 * joints, -1)
+        return np.vstack(
             [
-                [twists.reshape(6 * joints, -1), by_shape.reshape(6 * joints, -1)],
-                [np.zeros((own, 6 * joints)), np.eye(own)],
+                turns.reshape(-1, width),
+                shifts.reshape(-1, width),
+                scales + carried.reshape(-1, width),
+                shape + by_shape.T @ forces.reshape(-1, width),
             ]
         )
 

@@ -1,6 +1,7 @@
 """The second free-form stage: every vertex onto the scan's surface, moving much as its neighbours do."""
 
 import numpy as np
+from scipy import sparse
 
 from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.geometry.mesh import Mesh, neighbour_mean
@@ -10,6 +11,7 @@ from bosslib.registration.targets import Targets
 
 ROUNDS = ((12, 4.0), (6, 3.0), (3, 2.5), (1.5, 2.0), (0.8, 2.0), (0.5, 2.0))  # smoothness; least robust scale, mm
 SWEEPS = 8
+SLACK_MM = 0.7
 CHORD_SAG = 0.25  # flat faces lie inside a curved surface by this share of the vertex's height over its neighbours
 FAIRING = 0.1
 ARRIVED_MM = 0.8
@@ -24,7 +26,7 @@ def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> 
     edges = mesh.half_edges
     ring = neighbour_mean(edges, len(vertices))
     coupled = neighbour_mean(np.concatenate([edges, struts, struts[:, ::-1]]), len(vertices))
-    matcher = Matcher(targets, stride=1, facing_mm=2.5)
+    matcher = Matcher(targets, stride=1, facing_mm=2.5, slack_mm=SLACK_MM)
 
     origin, moved = mesh.points, np.zeros(mesh.points.shape, np.float32)
     for number, (smoothness, scale_mm) in enumerate(ROUNDS):
@@ -36,8 +38,13 @@ def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> 
         wanted = moved + pulls + CHORD_SAG * height - FAIRING * (bulge - height)
         trust = (weights / (weights + smoothness))[:, None].astype(np.float32)
         drawn = (trust * wanted).astype(np.float32)
+        yielding = sparse.csr_array(
+            (coupled.data * np.repeat(1 - trust, np.diff(coupled.indptr)), coupled.indices, coupled.indptr),
+            coupled.shape,
+        )
         for _ in range(SWEEPS):
-            moved = drawn + (1 - trust) * (coupled @ moved)
+            moved = yielding @ moved
+            moved += drawn
         mesh = Mesh(origin + moved, mesh.faces)
 
     result, arrived = start.copy(), np.zeros(len(start), bool)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from bosslib.geometry.arrays import Bools, Floats, Ints
 from bosslib.model.body_model import BodyModel
@@ -20,6 +21,7 @@ class Freedom(Enum):
     POSE = auto()
     POSE_AND_SHAPE = auto()
     SEGMENTS = auto()  # each segment's shift and scale as well, and the turn of ribs and sternum
+    BUILD = auto()  # shape, shifts and scales, with no joint turned
 
 
 def free_parameters(model: BodyModel, freedom: Freedom, shown: Bools) -> Bools:
@@ -27,7 +29,8 @@ def free_parameters(model: BodyModel, freedom: Freedom, shown: Bools) -> Bools:
     skeleton, space = model.template.skeleton, model.space
     joints = np.zeros((3, len(skeleton.names), 3), bool)
     joints[0, ~skeleton.is_shape] = joints[1, 0] = True
-    joints |= freedom is Freedom.SEGMENTS
+    joints |= freedom in (Freedom.SEGMENTS, Freedom.BUILD)
+    joints[0] &= freedom is not Freedom.BUILD
     shape = np.concatenate([np.ones(len(space.modes), bool), shown.repeat([len(own.modes) for own in space.local])])
     return np.concatenate([joints.ravel(), shape & (freedom is not Freedom.POSE)])
 
@@ -51,5 +54,5 @@ def step(
     pull += np.concatenate([prior_pull[chosen], -articulation.shape[len(prior.shape) :][free[len(precision) :]]])
 
     change = np.zeros(len(free))
-    change[free] = np.linalg.solve(system, pull)
+    change[free] = cho_solve(cho_factor(system.T, check_finite=False), pull, check_finite=False)
     return articulation.stepped(change), system

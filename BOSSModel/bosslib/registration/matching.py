@@ -1,13 +1,14 @@
 """The two-way data term (Eq. 2, 3 and 10): who matches whom, and how much each match counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from bosslib import parallel
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, sum_by, unit
-from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets
+from bosslib.registration.pairing import Pairing
+from bosslib.registration.targets import Cloud, Targets
 
 NORMAL_GATE = np.cos(np.radians(75))
 NOT_IN_LABEL_MM = 35.0  # a structure this far from a label that it shares may not be in it at all
@@ -35,17 +36,20 @@ class Matches:
 class Matcher:
     """Matches every `stride`-th vertex of the model with the scan."""
 
-    def __init__(self, targets: Targets, stride: int, facing_mm: float, scan_stride: int | None = None) -> None:
-        """`facing_mm` is how much farther a match is sought for the sake of a normal that agrees."""
-        self.targets, self.facing_mm = targets, facing_mm
-        self._searched = targets.cloud.every(max(1, stride // 2))
-        self._tree = self._searched.tree(facing_mm, targets.frame)
-        self._asking = targets.cloud.every(2 * (scan_stride or stride))
+    def __init__(
+        self, targets: Targets, stride: int, facing_mm: float, scan_stride: int | None = None, slack_mm: float = 0.0
+    ) -> None:
+        """`facing_mm` is how much farther a match is sought for the sake of a normal that agrees.
+
+        A model point keeps its partners from one call to the next until it has moved by `slack_mm`.
+        """
+        self.targets = targets
+        self._pairing = Pairing(targets, facing_mm, max(1, stride // 2), 2 * (scan_stride or stride), slack_mm)
         self._model_spacings = targets.spacings * np.sqrt(stride)
         self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
 
     def match(self, model: Cloud, least_scale_mm: float, model_stride: int = 1) -> Matches:
-        targets, (rows, theirs, from_model) = self.targets, self._pairs(model, model_stride)
+        targets, (rows, theirs, from_model) = self.targets, self._pairing.pairs(model, model_stride)
         ours = model[rows]
         offsets, normals = theirs.points - ours.points, unit(ours.normals + theirs.normals)
         # Along the surface, a gap within the spacing of the points is only their graininess.
@@ -62,7 +66,12 @@ class Matcher:
         missing = np.flatnonzero(from_model & targets.cut[ours.regions] & (distances > grain))
         unmet = self._means(ours.regions, distances, ~from_model)[ours.regions[missing]]
         leaving = missing[targets.depths(ours.points[missing], ours.regions[missing]) + 3 * unmet < distances[missing]]
-        gaps[leaving], passes[leaving], overhang[leaving] = self._ways_out(ours[leaving]), True, 1
+        depth_of, points = partial(targets.depths, regions=ours.regions[leaving]), ours.points[leaving]
+        gaps[leaving], passes[leaving], overhang[leaving] = (
+            depth_of(points)[:, None] * ways_out(depth_of, points),
+            True,
+            1,
+        )
         distances[leaving] = length(gaps[leaving])
         # What a label leaves out is drawn neither back to its end, nor in by that false end.
         passes &= ~(from_model & (ours.loose | theirs.loose) & (overhang > 0.2))
@@ -74,15 +83,6 @@ class Matcher:
         weights = geman_mcclure(distances / scales) * (passes & (distances < DISTANCE_GATE * scales))
         return Matches(rows, gaps, np.where(overhang[:, None] > 0, unit(gaps), normals), weights, scales, from_model)
 
-    def _pairs(self, model: Cloud, model_stride: int) -> tuple[Ints, Cloud, Bools]:
-        """For each match: the model's row, the scan's point, and whether the model's point was the one that asked."""
-        askers = np.flatnonzero(self.targets.in_view(model))[::model_stride]
-        found, on_scan = self._nearest(self._tree, model[askers])
-        candidates = np.flatnonzero(model.regions >= 0)
-        asked, on_model = self._nearest(model[candidates].tree(self.facing_mm, self.targets.frame), self._asking)
-        rows = np.concatenate([askers[found], candidates[on_model]])
-        return rows, Cloud.joined([self._searched[on_scan], self._asking[asked]]), np.arange(len(rows)) < len(on_scan)
-
     def _means(self, regions: Ints, values: Floats, counted: Bools) -> Floats:
         """(R,) of the counted values, region by region."""
         sums, counts = (
@@ -90,17 +90,11 @@ class Matcher:
         )
         return sums / np.maximum(counts, 1)
 
-    def _ways_out(self, model: Cloud) -> Floats:
-        """(n, 3) mm from each point to the nearest edge of the scan."""
-        here, *beside = (self.targets.depths(model.points + step, model.regions) for step in np.eye(4, 3, -1) / 10)
-        return here[:, None] * unit(here[:, None] - np.transpose(beside))
 
-    def _nearest(self, tree: cKDTree, cloud: Cloud) -> tuple[Bools, Ints]:
-        keys = cloud.keys(self.facing_mm, self.targets.frame)
-        workers = parallel.THREADS if len(keys) > 2000 else 1
-        distances, nearest = tree.query(keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers)
-        found = np.isfinite(distances)
-        return found, nearest[found]
+def ways_out(depth_of: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """(n, 3) unit vectors from (n, 3) points towards the nearest edge of a view."""
+    here, *beside = (depth_of(points + step) for step in np.eye(4, 3, -1) / 10)
+    return unit(here[:, None] - np.transpose(beside))
 
 
 def geman_mcclure(scaled_residuals: Floats) -> Floats:

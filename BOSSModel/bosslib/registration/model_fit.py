@@ -38,9 +38,8 @@ def fit_model(model: BodyModel, scan: Scan, patient: Patient, progress: Progress
         model, Targets(model.template, with_ribs_rejoined(without_specks(model.template, scan))), patient
     )
     fit.run(Freedom.POSE_AND_SHAPE, span(progress, 0.0, 0.5))
-    fit.targets = Targets(
-        model.template, reviewed(fit.targets, model.vertices(fit.articulation.shape, fit.articulation.pose))
-    )
+    checked = reviewed(fit.targets, model.vertices(fit.articulation.shape, fit.articulation.pose))
+    fit.aim_at(Targets(model.template, checked))
     progress(0.5, "Fitting the shape")
     fit.add_local_modes(model)
     fit.refine(Freedom.POSE_AND_SHAPE, (6, 5, 4, 3, 3))

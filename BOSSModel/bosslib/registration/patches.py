@@ -7,7 +7,7 @@ least squares, so one factorisation serves all the rounds of a stiffness level.
 import numpy as np
 from scipy import sparse
 
-from bosslib.geometry.arrays import Floats, Ints, sum_by, unit
+from bosslib.geometry.arrays import Floats, Ints, cross, dot, sum_by, unit
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.transforms import nearest_rotations
 from bosslib.model.basis import PatchBasis, factorised
@@ -24,6 +24,7 @@ ANCHOR = 0.002  # holds what nothing else moves where the articulated fit put it
 GLIMPSE = 0.05  # a bone of which the scan shows less moves as a whole
 LANDMARK_WEIGHT = 10.0
 MOMENTUM = 0.4
+SLACK_MM = 1.2
 
 
 def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) -> Floats:
@@ -31,7 +32,8 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
     template = targets.template
     whole = PatchBasis.on(template.patch_weights, start)
     samples = np.arange(0, len(start), STRIDE)
-    basis, links, matcher = whole.subset(samples), link(template, samples), Matcher(targets, STRIDE, facing_mm=5.0)
+    basis, links = whole.subset(samples), link(template, samples)
+    matcher = Matcher(targets, STRIDE, facing_mm=5.0, slack_mm=SLACK_MM)
     start_normals = Mesh(start, template.mesh.faces).normals[samples]
     landmarks = targets.landmarks
     marked, trust = whole.subset(landmarks.vertices), LANDMARK_WEIGHT * landmarks.shares
@@ -43,7 +45,7 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
     def cloud_at(coefficients: Floats) -> tuple[Cloud, Floats]:
         """The samples, and the (P, 3, 3) linear part of each patch's map."""
         linear = np.eye(3) + coefficients.reshape(-1, 4, 3)[:, 1:].swapaxes(1, 2) / basis.radii[:, None, None]
-        cofactors = np.cross(linear[:, [1, 2, 0]], linear[:, [2, 0, 1]])
+        cofactors = _cofactors(linear)
         normals = np.einsum("nab,nb->na", (basis.weights @ cofactors.reshape(-1, 9)).reshape(-1, 3, 3), start_normals)
         return targets.model_cloud(samples, basis.points + basis.matrix @ coefficients, unit(normals)), linear
 
@@ -64,19 +66,36 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
                 unseen = is_bone * (1 - basis.weights.T @ seen / mass).clip(0) ** 2
                 glimpsed = (np.bincount(owners, seen) < GLIMPSE * np.bincount(owners))[owners]
                 unseen = np.maximum(unseen, 4 * is_bone * (basis.weights.T @ glimpsed / mass))
-                bending = basis.bending(np.maximum(smoothness, 30 * (basis.weights @ unseen)))
+                stiffness = np.maximum(smoothness, 30 * (basis.weights @ unseen))
+                own = basis.own_gram(stiffness)  # the bending is this less the `gram`, which joins that of the data
                 rigid = (np.maximum(rigidity, 0.1 * unseen) * mass).repeat(4) * is_gradient
-                solver = factorised(basis.gram(data + held) + marked.gram(trust) + bending + sparse.diags_array(rigid))
+                gram = basis.gram(data + held - stiffness) + marked.gram(trust)
+                solver = factorised(gram + own + sparse.diags_array(rigid))
             moved = cloud.points - basis.points
             forces = np.minimum(weights, np.where(seen, 2 * FULL_WEIGHT, 0.0))[:, None] * pulls
-            forces += following @ moved - held[:, None] * moved
+            forces += following @ moved + (stiffness - held)[:, None] * moved
             unstrained = np.zeros((len(mass), 4, 3))
-            unstrained[:, 1:] = (nearest_rotations(linear) - linear).swapaxes(1, 2) * basis.radii[:, None, None]
-            pull = basis.matrix.T @ forces - bending @ coefficients + rigid[:, None] * unstrained.reshape(-1, 3)
+            unstrained[:, 1:] = (_rotations(linear) - linear).swapaxes(1, 2) * basis.radii[:, None, None]
+            pull = basis.matrix.T @ forces - own @ coefficients + rigid[:, None] * unstrained.reshape(-1, 3)
             pull += marked.matrix.T @ (trust[:, None] * landmarks.gaps(marked.points + marked.matrix @ coefficients))
             step = solver.solve(pull) + MOMENTUM * step
             coefficients = coefficients + step
-    return start + whole.matrix @ coefficients
+    return start + whole.displacements(coefficients)
+
+
+def _cofactors(matrices: Floats) -> Floats:
+    return cross(matrices[:, [1, 2, 0]], matrices[:, [2, 0, 1]])
+
+
+def _rotations(linear: Floats) -> Floats:
+    """`nearest_rotations` of (P, 3, 3) maps. Most are nearly rotations, which Newton's iteration reaches far sooner."""
+    rotations, usual = linear.copy(), dot(_cofactors(linear)[:, 0], linear[:, 0]) > 0.4
+    near = linear[usual]
+    for _ in range(3):
+        cofactors = _cofactors(near)
+        near = (near + cofactors / dot(cofactors[:, 0], near[:, 0])[:, None, None]) / 2
+    rotations[usual], rotations[~usual] = near, nearest_rotations(linear[~usual])
+    return rotations
 
 
 def _organ_shifts(targets: Targets, samples: Ints, points: Floats) -> Floats:

@@ -36,18 +36,16 @@ class Prior:
     def normal_equations(self, articulation: Articulation) -> tuple[Floats, Floats]:
         """The prior's precision, and its pull, for all parameters but the local components."""
         turns = Rotation.from_rotvec(self.posture.rotations) * Rotation.from_rotvec(articulation.pose.rotations).inv()
-        spread = np.array([next(mm for p, mm in SHIFTS_MM.items() if fnmatchcase(n, p)) for n in self.skeleton.names])
         shifts = self.shifts - articulation.shifts
         # Heavy tails, so that one joint can take up a whole extra or missing vertebra.
-        shift_precision = 1 / (spread**2 + dot(shifts, shifts) / 6 + dot(self.shifts, self.shifts) / 16)
+        shift_precision = 1 / (self._spreads_mm**2 + dot(shifts, shifts) / 6 + dot(self.shifts, self.shifts) / 16)
         shift_precision[0] = 0
-        precision = block_diag(
-            self._pose_precision, np.diag(shift_precision.repeat(3)), self._scale_precision, self.shape_precision
-        )
+        precision, own = self._constant_precision.copy(), shifts.size + np.arange(shifts.size)
+        precision[own, own] = shift_precision.repeat(3)
         offsets = turns.as_rotvec(), shifts, -articulation.scales, self.shape - articulation.shape[: len(self.shape)]
         pull = precision @ np.concatenate([offset.ravel() for offset in offsets])
         if self.table is not None:
-            world, usual = (self.skeleton.world_rotations(pose) for pose in (articulation.pose, self.posture))
+            world, usual = self.skeleton.world_rotations(articulation.pose), self._usual_rotations
             turns_only = slice(articulation.shifts.size)
             for name, degrees in TILT_DEGREES.items():
                 joint = self.skeleton.index(name)
@@ -58,6 +56,20 @@ class Prior:
                     tilting.T @ np.cross(world[joint] @ usual[joint, 2], self.table) / np.radians(degrees)
                 )
         return precision, pull
+
+    @cached_property
+    def _constant_precision(self) -> Floats:
+        """Of all but the shifts."""
+        shifts = np.zeros_like(self._pose_precision)
+        return block_diag(self._pose_precision, shifts, self._scale_precision, self.shape_precision)
+
+    @cached_property
+    def _usual_rotations(self) -> Floats:
+        return self.skeleton.world_rotations(self.posture)
+
+    @cached_property
+    def _spreads_mm(self) -> Floats:
+        return np.array([next(mm for p, mm in SHIFTS_MM.items() if fnmatchcase(n, p)) for n in self.skeleton.names])
 
     @cached_property
     def _kinship(self) -> Floats:

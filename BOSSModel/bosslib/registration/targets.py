@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -48,12 +49,18 @@ class Cloud:
 
     def keys(self, facing_mm: float, frame: Floats = RAS) -> Floats:
         """(n, 6) coordinates in which near points lie close together, face the same way and share a region."""
-        keys = np.hstack([self.points @ frame, self.normals @ (facing_mm * frame)])
+        keys = np.empty((len(self.points), 6))
+        np.matmul(self.points, frame, out=keys[:, :3])
+        np.matmul(self.normals, facing_mm * frame, out=keys[:, 3:])
         keys[:, 0] += REGION_GAP_MM * self.regions
         return keys
 
     def tree(self, facing_mm: float, frame: Floats = RAS) -> cKDTree:
-        return cKDTree(self.keys(facing_mm, frame), leafsize=24, balanced_tree=False, compact_nodes=False)
+        return tree_of(self.keys(facing_mm, frame))
+
+
+def tree_of(keys: Floats) -> cKDTree:
+    return cKDTree(keys, leafsize=24, balanced_tree=False, compact_nodes=False)
 
 
 class Targets:
@@ -81,8 +88,9 @@ class Targets:
         self.leeway = np.where(np.bincount(self.regions[matched], template.layer("organ")[matched]) > 0, 2.5, 1.0)
         self.cut = np.array([surface.view.cuts(surface.mesh.points[surface.cut]).any() for surface in self.surfaces])
         self.shared = np.array([len(surface.covers) > 1 for surface in self.surfaces])
-        clouds = thread_map(lambda i: _sampled(self.surfaces[i], i, self.spacings[i]), range(len(self.names)))
-        self.cloud = Cloud.joined(clouds)
+        clouds = thread_map(lambda i: _sampled(self.surfaces[i], self.spacings[i]), range(len(self.names)))
+        regions = np.repeat(np.arange(len(clouds)), [len(cloud.points) for cloud in clouds])
+        self.cloud = replace(Cloud.joined(clouds), regions=regions)
 
     @cached_property
     def whole(self) -> Bools:
@@ -106,7 +114,18 @@ class Targets:
         return self.depths(model.points, model.regions) > CUT_DEPTH_MM
 
 
-def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
+_SAMPLED: WeakKeyDictionary[Surface, dict[float, Cloud]] = WeakKeyDictionary()
+
+
+def _sampled(surface: Surface, spacing_mm: float) -> Cloud:
+    """Kept while the surface lives, since a review of the labels changes few of them."""
+    known = _SAMPLED.setdefault(surface, {})
+    if spacing_mm not in known:
+        known[spacing_mm] = _spread_over(surface, spacing_mm)
+    return known[spacing_mm]
+
+
+def _spread_over(surface: Surface, spacing_mm: float) -> Cloud:
     """Evenly by area, leaving out the cut faces."""
     mesh, (first, second, third) = surface.mesh, surface.mesh.faces.T
     reach = np.cumsum(length(mesh.face_vectors))
@@ -118,7 +137,8 @@ def _sampled(surface: Surface, region: int, spacing_mm: float) -> Cloud:
     )
     shares = np.column_stack([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v])
     points, normals = (
-        np.einsum("nk,nkd->nd", shares, values[mesh.faces[faces]]) for values in (mesh.points, mesh.normals)
+        np.einsum("nk,nkd->nd", shares, values.take(mesh.faces[faces], axis=0))
+        for values in (mesh.points, mesh.normals)
     )
-    cloud = Cloud(points, unit(normals), np.full(len(points), region), np.full(len(points), surface.partial))
+    cloud = Cloud(points, unit(normals), np.zeros(len(points), int), np.full(len(points), surface.partial))
     return cloud[~surface.view.cuts(points)]
