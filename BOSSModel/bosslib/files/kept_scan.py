@@ -3,15 +3,15 @@
 It holds arrays and label names alone: no header of the original files, no path, and nothing stated of the patient.
 """
 
-from dataclasses import asdict
+import math
 from pathlib import Path
 
 import numpy as np
 
 from bosslib.errors import InputError
-from bosslib.files.archive import opened_archive, write_archive
+from bosslib.files.archive import Arrays, amount, opened_archive, require, typed, within, write_archive
 from bosslib.geometry.mesh import Mesh
-from bosslib.geometry.volume import Grid, Volume
+from bosslib.geometry.volume import Grid, Volume, box_in
 from bosslib.surfaces.corrections import Corrections
 from bosslib.surfaces.segmentation import Case, Segmentation
 
@@ -19,7 +19,7 @@ SCAN_FILE = "scan.boss"
 
 
 def keep_scan(folder: Path, case: Case) -> None:
-    """Not compressed, since deflating a CT takes as long as registering it."""
+    """Of a case whose corrections have been made. Not compressed, since deflating a CT takes as long as registering it."""
     given = case.segmentation
     header = {
         "grid": given.grid and _entry(given.grid),
@@ -27,8 +27,10 @@ def keep_scan(folder: Path, case: Case) -> None:
         "masks": {name: _entry(mask.grid) for name, mask in given.masks.items()},
         "meshes": list(given.meshes),
         "empty": given.empty,
+        "values": {name: int(value) for name, value in given.values.items()},
+        "extents": {name: _entry(grid) for name, grid in given.extents.items()},
         "landmarks": {name: np.asarray(place).tolist() for name, place in case.landmarks.items()},
-        "corrections": asdict(case.corrections),
+        "situs_inversus": case.corrections.situs_inversus,
     }
     arrays: dict[str, np.ndarray] = {
         f"mask{number}": np.packbits(mask.voxels) for number, mask in enumerate(given.masks.values())
@@ -42,18 +44,37 @@ def read_kept_scan(folder: Path) -> Case:
     if not (folder / SCAN_FILE).exists():
         raise InputError(f"{folder} has no {SCAN_FILE}, and so no scan to complete. Give a result of boss register.")
     with opened_archive(folder / SCAN_FILE, "scan") as (header, arrays):
-        masks = {}
-        for number, (name, entry) in enumerate(header["masks"].items()):
-            bits = np.unpackbits(arrays[f"mask{number}"], count=np.prod(entry["shape"]))
-            masks[name] = Volume(bits.view(bool).reshape(entry["shape"]), _grid(entry))
-        meshes = {name: Mesh(arrays[f"points{n}"], arrays[f"faces{n}"]) for n, name in enumerate(header["meshes"])}
+        segmentation = Segmentation(
+            masks={name: _mask(arrays, n, _grid(entry)) for n, (name, entry) in enumerate(header["masks"].items())},
+            grid=_grid(header["grid"]) if header["grid"] else None,
+            meshes={typed("a label", name, str): _mesh(arrays, n) for n, name in enumerate(header["meshes"])},
+            empty=tuple(typed("a label", name, str) for name in header["empty"]),
+            values={name: typed(name, amount(name, value), int) for name, value in header["values"].items()},
+            extents={name: _grid(entry) for name, entry in header["extents"].items()},
+        )
+        for name, mask in segmentation.masks.items():
+            whole = _grid(header["grid"])
+            spans = zip(box_in(whole, mask.grid), whole.shape, strict=True)
+            require(all(0 <= span.start < span.stop <= size for span, size in spans), f"{name} leaves its grid")
+        grid, marks = _grid(header["ct"]) if header["ct"] else None, header["landmarks"]
         return Case(
             name=str(folder),
-            segmentation=Segmentation(masks, header["grid"] and _grid(header["grid"]), meshes, tuple(header["empty"])),
-            ct=header["ct"] and Volume(arrays["ct"], _grid(header["ct"])),
-            landmarks={name: np.array(place) for name, place in header["landmarks"].items()},
-            corrections=Corrections(**header["corrections"]),
+            segmentation=segmentation,
+            ct=grid and Volume(arrays.shaped("ct", "iuf", grid.shape), grid),
+            landmarks={name: within(name, np.array(place, float).reshape(3)) for name, place in marks.items()},
+            corrections=Corrections(situs_inversus=typed("situs_inversus", header["situs_inversus"], bool)),
         )
+
+
+def _mask(arrays: Arrays, number: int, grid: Grid) -> Volume:
+    count = math.prod(grid.shape)
+    bits = np.unpackbits(arrays.shaped(f"mask{number}", "u", [(count + 7) // 8]), count=count)
+    return Volume(bits.view(bool).reshape(grid.shape), grid)
+
+
+def _mesh(arrays: Arrays, number: int) -> Mesh:
+    points = arrays.checked(f"points{number}", "f", [None, 3])
+    return Mesh(points, arrays.checked(f"faces{number}", "iu", [None, 3], 0, len(points) - 1))
 
 
 def _entry(grid: Grid) -> dict[str, list]:
@@ -61,4 +82,7 @@ def _entry(grid: Grid) -> dict[str, list]:
 
 
 def _grid(entry: dict[str, list]) -> Grid:
-    return Grid(tuple(entry["shape"]), np.array(entry["index_to_ras"]))
+    shape = within("a grid's size", np.array(entry["shape"], int).reshape(3), 1)
+    grid = Grid(tuple(shape.tolist()), within("a grid", np.array(entry["index_to_ras"], float).reshape(4, 4)))
+    require(grid.voxel_ml > 0, "a grid is flat")
+    return grid

@@ -13,9 +13,9 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.rasters import voxelised
 from bosslib.geometry.volume import Grid, Volume, box_in
 from bosslib.phantoms.completion_coverage import in_view, measured_in
-from bosslib.phantoms.voxels import LABELS, hounsfield, label_map
+from bosslib.phantoms.voxels import LABELS, VALUES, hounsfield, label_map
 from bosslib.surfaces.pockets import sealed_body_in_ct
-from bosslib.surfaces.scan import Scan
+from bosslib.surfaces.scan import Scan, Surface
 from bosslib.surfaces.segmentation import Case, Segmentation
 
 MESH_SPACING_MM = 2.0  # for a scan that is meshes alone
@@ -56,7 +56,10 @@ def completed(meshes: Mapping[str, Mesh], case: Case, scan: Scan, spacing_mm: fl
 
     # Where the segmenter looked, its labels stand. What it left blank may only get what it had no name for.
     unsought = np.array([False, *(name not in scan.sought for name in LABELS.values())])
-    added = np.where(segmented & ~unsought[modelled.voxels[box]], 0, labels[box])
+    blank = segmented & ~unsought[modelled.voxels[box]]
+    for surface in _on_smaller_grids(given, scan):
+        blank &= in_view(surface.view, source) | ~np.isin(modelled.voxels[box], [VALUES[x] for x in surface.covers])
+    added = np.where(blank, 0, labels[box])
     has_outline = continued["skin"] in [values[label] for label in given.labels]
     added[(added == 0) & ~(segmented & has_outline)] = continued["skin"]
     labels[box] = np.where(own > 0, own, added * within_body)
@@ -96,7 +99,7 @@ def _enlarged(grid: Grid, points: Floats) -> Grid:
 
 def _numbered(given: Segmentation, meshes: Mapping[str, Mesh]) -> tuple[dict[str, int], dict[str, int]]:
     """The value of each label, and that of each structure: a label for all of it goes on beyond the scan."""
-    values: dict[str, int] = {}
+    values = dict(given.values)
 
     def value_of(label: str) -> int:
         return values.setdefault(label, max(values.values(), default=0) + 1)
@@ -130,6 +133,12 @@ def _segmented(given: Segmentation, scan: Scan, grid: Grid) -> Bools:
     if not (given.grid and given.masks):
         return np.zeros(grid.shape, bool)
     return _on(grid, Volume(in_view(scan.view, given.grid), given.grid))
+
+
+def _on_smaller_grids(given: Segmentation, scan: Scan) -> list[Surface]:
+    """The surfaces whose masks end before the others do."""
+    regions = {meaning.region for label in given.extents if (meaning := meaning_of(label))}
+    return [surface for name, surface in scan.surfaces.items() if name in regions]
 
 
 def _body_in(ct: Volume, given: Segmentation) -> Volume:
