@@ -19,11 +19,11 @@ from bosslib.errors import InputError
 from bosslib.files.archive import opened_archive, write_archive
 from bosslib.files.images import read_volume, write_nifti
 from bosslib.files.kept_scan import SCAN_FILE, keep_scan, read_kept_scan
-from bosslib.geometry.transforms import affine
+from bosslib.geometry.transforms import affine, transformed
 from bosslib.geometry.volume import Grid, Volume, box_in
 from bosslib.phantoms.completion_coverage import in_view
 from bosslib.phantoms.synthetic import synthetic_scan
-from bosslib.phantoms.voxels import LABELS
+from bosslib.phantoms.voxels import LABELS, VALUES
 from bosslib.surfaces.extraction import extract_surfaces
 from bosslib.surfaces.field_of_view import FieldOfView
 from bosslib.surfaces.segmentation import Case, Segmentation
@@ -37,16 +37,21 @@ OWN_NAMES[300] = "tumour"
 
 
 @pytest.fixture(scope="module")
-def abdomen(model):
+def torso(model):
+    return synthetic_scan(model, Patient("M", 175, 85), np.random.default_rng(1))
+
+
+@pytest.fixture(scope="module")
+def abdomen(torso):
     """A synthetic upper abdomen in a round field of view that is too narrow: labels, CT, and the view's voxels."""
-    labels, ct = synthetic_scan(model, Patient("M", 175, 85), np.random.default_rng(1))
-    liver = np.argwhere(labels.voxels == next(value for value, name in LABELS.items() if name == "liver"))
+    labels, ct = torso
+    liver = np.argwhere(labels.voxels == VALUES["liver"])
     middle = liver.mean(axis=0).astype(int)
     values = 2 * labels.voxels.astype(np.uint16)
     values[tuple(slice(at - 4, at + 4) for at in middle)] = 300
     box = np.s_[middle[0] - 70 : middle[0] + 30 : 2, ::2, ::2]
     labels, ct = Volume(values, labels.grid).part(box), ct.part(box)
-    body = np.argwhere(ct.voxels > -400) @ ct.grid.index_to_ras[:3, :3].T + ct.grid.index_to_ras[:3, 3]
+    body = transformed(np.argwhere(ct.voxels > -400), ct.grid.index_to_ras)
     shown = within(narrower(ct.grid, body, 0.88), ct.grid)
     return Volume(labels.voxels * shown, ct.grid), Volume(np.where(shown, ct.voxels, PADDING_HU), ct.grid), shown
 
@@ -104,14 +109,19 @@ def test_the_whole_body_is_there_in_one_piece_under_the_users_names(written):
     assert 70 < ((ct.voxels + 1000) / 1000).sum() * ct.grid.voxel_ml / 1000 < 105  # kg, of a patient of 85
 
 
-@pytest.mark.parametrize(("group", "least"), [("body", 0.97), ("bones", 0.6)])
-def test_skin_and_bones_cross_the_ends_of_the_scan_without_a_step(written, group, least):
+@pytest.mark.parametrize(("group", "least"), [("body", 0.98), ("bones", 0.8)])
+def test_skin_and_bones_go_on_as_they_truly_do_in_the_first_slice_beyond_the_scan(torso, written, group, least):
     labels, measured, _, names = written
-    chosen = [value for value, name in names.items() if group == "body" or name in BONES]
     first, last = np.flatnonzero(measured.voxels.any(axis=(1, 2)))[[0, -1]]
     for inner, outer in ((first, first - 1), (last, last + 1)):
-        here, beyond = (np.isin(labels.voxels[at], chosen) & (measured.voxels[inner] > 0) for at in (inner, outer))
-        assert 2 * (here & beyond).sum() / (here.sum() + beyond.sum()) > least
+        index = np.insert(np.argwhere(measured.voxels[inner]), 0, outer, axis=1)
+        ours, truth = labels.voxels[tuple(index.T)], torso[0].at(transformed(index, labels.grid.index_to_ras), 0)
+        if group == "body":
+            ours, truth = ours > 0, torso[1].at(transformed(index, labels.grid.index_to_ras), -1000) > -400
+        else:
+            ours = np.isin(ours, [value for value, name in names.items() if name in BONES])
+            truth = np.isin(truth, [VALUES[name] for name in BONES])
+        assert 2 * (ours & truth).sum() / (ours.sum() + truth.sum()) > least
 
 
 def test_the_flanks_that_the_round_view_cut_off_are_back(abdomen, written):

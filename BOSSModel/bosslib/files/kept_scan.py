@@ -19,7 +19,7 @@ SCAN_FILE = "scan.boss"
 
 
 def keep_scan(folder: Path, case: Case) -> None:
-    """Of a case whose corrections have been made. Not compressed, since deflating a CT takes as long as registering it."""
+    """Of a case whose corrections have been made. Not compressed: that would take as long as registering."""
     given = case.segmentation
     header = {
         "grid": given.grid and _entry(given.grid),

@@ -50,8 +50,9 @@ def completed(meshes: Mapping[str, Mesh], case: Case, scan: Scan, spacing_mm: fl
     if case.ct:
         view = scan.surfaces.get("skin", scan).view
         seen = _on(source, measured_in(case.ct, view))
-        segmented &= seen | (own > 0)
-        within_body = np.where(seen & in_view(view, source), _on(source, _body_in(case.ct, given)), within_body)
+        inner = seen & in_view(view, source)  # the views end a little short of the padding
+        segmented = (own > 0) | np.where(inner, segmented, seen)
+        within_body = np.where(inner, _on(source, _body_in(case.ct, given)), within_body)
         ct = _completed_ct(modelled, box, _on(source, case.ct, order=1), seen, scan)
 
     # Where the segmenter looked, its labels stand. What it left blank may only get what it had no name for.
