@@ -19,12 +19,11 @@ from bosslib.progress import Progress, silent, span
 from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import place_all
 from bosslib.registration.assessment import assess
-from bosslib.registration.detail import fit_detail
 from bosslib.registration.false_labels import without_specks
+from bosslib.registration.free_form import fit_free_form
 from bosslib.registration.gauss_newton import Freedom
 from bosslib.registration.model_fit import deviations, fit_model
 from bosslib.registration.numbering import numbering_findings
-from bosslib.registration.patches import fit_patches
 from bosslib.registration.review import reviewed
 from bosslib.registration.ribs import with_ribs_rejoined
 from bosslib.registration.spine import Spine, gap_findings, read_spine, without_missing
@@ -44,6 +43,7 @@ class Articulated:
     pose: Pose
     shape: Floats  # (K,) of the whole body
     findings: tuple[Finding, ...]
+    solver: ArticulatedFit  # with which the free-form stage goes on
 
 
 def articulate(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Articulated:
@@ -61,14 +61,13 @@ def articulate(model: BodyModel, scan: Scan, patient: Patient, progress: Progres
         *gap_findings(template, spine, fit.articulation.shifts),
         *numbering_findings(template, checked, vertices),
     )
-    return Articulated(fit.targets, spine, vertices, fit.articulation.pose, fit.articulation.shape, findings)
+    return Articulated(fit.targets, spine, vertices, fit.articulation.pose, fit.articulation.shape, findings, fit)
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
     template, fit = model.template, articulate(model, scan, patient, span(progress, 0.0, 0.3))
     spine = fit.spine
-    vertices = fit_patches(fit.targets, fit.vertices, span(progress, 0.3, 0.6))
-    vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 0.85))
+    vertices, arrived = fit_free_form(model, fit.solver, span(progress, 0.3, 0.85))
     progress(0.85, "Separating the structures")
     vertices = separated(template, without_missing(template, vertices, spine.missing), arrived, spine.missing)
     vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
