@@ -1,6 +1,7 @@
 """Completion: the measured voxels stay, and the body goes on where the scan ends."""
 
 import json
+import math
 import shutil
 from dataclasses import replace
 
@@ -109,19 +110,33 @@ def test_the_whole_body_is_there_in_one_piece_under_the_users_names(written):
     assert 70 < ((ct.voxels + 1000) / 1000).sum() * ct.grid.voxel_ml / 1000 < 105  # kg, of a patient of 85
 
 
-@pytest.mark.parametrize(("group", "least"), [("body", 0.98), ("bones", 0.8)])
-def test_skin_and_bones_go_on_as_they_truly_do_in_the_first_slice_beyond_the_scan(torso, written, group, least):
-    labels, measured, _, names = written
-    first, last = np.flatnonzero(measured.voxels.any(axis=(1, 2)))[[0, -1]]
-    for inner, outer in ((first, first - 1), (last, last + 1)):
-        index = np.insert(np.argwhere(measured.voxels[inner]), 0, outer, axis=1)
-        ours, truth = labels.voxels[tuple(index.T)], torso[0].at(transformed(index, labels.grid.index_to_ras), 0)
-        if group == "body":
-            ours, truth = ours > 0, torso[1].at(transformed(index, labels.grid.index_to_ras), -1000) > -400
-        else:
-            ours = np.isin(ours, [value for value, name in names.items() if name in BONES])
-            truth = np.isin(truth, [VALUES[name] for name in BONES])
-        assert 2 * (ours & truth).sum() / (ours.sum() + truth.sum()) > least
+@pytest.fixture(params=[-1, 1], ids=["below", "above"])
+def seam(request, torso, written):
+    """Of the last measured slice's voxels: their labels; and one slice on, ours, the true ones and the true CT."""
+    labels, measured, _, _ = written
+    inner = np.flatnonzero(measured.voxels.any(axis=(1, 2)))[:: -request.param][0]
+    index = np.insert(np.argwhere(measured.voxels[inner]), 0, inner + request.param, axis=1)
+    places = transformed(index, labels.grid.index_to_ras)
+    last = labels.voxels[inner][measured.voxels[inner] > 0]
+    return places, last, labels.voxels[tuple(index.T)], torso[0].at(places, 0), torso[1].at(places, -1000)
+
+
+def test_the_skin_crosses_the_seam_without_a_step(seam):
+    _, _, ours, true_labels, true_ct = seam
+    body = (true_labels > 0) | (true_ct > -400)
+    assert ((ours > 0) != body).sum() < 0.02 * body.sum()  # a step of one voxel all round would be 5%
+
+
+def test_the_bones_cross_the_seam_without_a_step(seam):
+    places, last, ours, truth, _ = seam
+    crossing = [
+        VALUES[name] for name in BONES if min((last == 2 * VALUES[name]).sum(), (truth == VALUES[name]).sum()) > 5
+    ]
+    steps_mm = [
+        math.dist(places[ours == 2 * value].mean(axis=0), places[truth == value].mean(axis=0)) for value in crossing
+    ]
+    assert crossing
+    assert max(steps_mm) < 4.0  # a voxel
 
 
 def test_the_flanks_that_the_round_view_cut_off_are_back(abdomen, written):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture
@@ -19,7 +20,7 @@ from bosslib.registration.matching import Matcher, geman_mcclure, ways_out
 from bosslib.registration.placement import handicap, place_rigidly
 from bosslib.registration.priors import Prior
 from bosslib.registration.targets import Cloud, Targets
-from bosslib.registration.trust import OF_LOCAL_MODES, OF_POSE, OF_SEGMENTS, OF_SHAPE, Trust
+from bosslib.registration.trust import OF_BUILD, OF_LOCAL_MODES, OF_POSE, OF_SEGMENTS, OF_SHAPE, Trust
 
 SAMPLES = 12000  # model points that the scan's points may match
 ODD_SHAPE_MM = 0.05  # against a placement, for each squared standard deviation of the shape that it needs
@@ -30,7 +31,7 @@ TRUST = {
     Freedom.POSE: OF_POSE,
     Freedom.POSE_AND_SHAPE: OF_SHAPE,
     Freedom.SEGMENTS: OF_SEGMENTS,
-    Freedom.BUILD: OF_SEGMENTS,
+    Freedom.BUILD: OF_BUILD,
 }
 
 
@@ -111,7 +112,8 @@ class ArticulatedFit:
     def refine(self, freedom: Freedom, scales_mm: tuple[float, ...], limbs: bool = True) -> None:
         """One step for each robust scale. Without `limbs`, the arms wait for their posture to be chosen."""
         free = free_parameters(self.model, freedom, self.targets.region_of_structure >= 0)
-        trust = OF_LOCAL_MODES if len(self.articulation.shape) > len(self.prior.shape) else TRUST[freedom]
+        has_local_modes = len(self.articulation.shape) > len(self.prior.shape)
+        trust = OF_LOCAL_MODES if has_local_modes and freedom is not Freedom.BUILD else TRUST[freedom]
         counted = ~self.on(*(() if limbs else ("scapula_left", "scapula_right")))
         for scale_mm in scales_mm:
             placed, cloud = self.cloud(self.articulation)
@@ -135,9 +137,13 @@ class ArticulatedFit:
         return rows, directions * roots[:, None], dot(matches.gaps[used], directions) * roots
 
     def _absence_terms(self, cloud: Cloud) -> Terms:
-        """What the segmenter looked for in vain, and lies mostly beyond the scan, lies wholly beyond it."""
-        view, owners = self.targets.scan.view, self.model.template.owners[self.sampled.vertices]
-        depths = np.where(self.sought & (cloud.regions < 0) & ~cloud.loose, view.depth(cloud.points), -np.inf)
+        """What the segmenter looked for in vain, and lies mostly beyond the scan, lies wholly beyond it.
+
+        Not so a vertebra: many data sets label only those that are whole.
+        """
+        template, view = self.model.template, self.targets.scan.view
+        owners, due = template.owners[self.sampled.vertices], ~template.within(*VERTEBRAE)[self.sampled.vertices]
+        depths = np.where(due & self.sought & (cloud.regions < 0) & ~cloud.loose, view.depth(cloud.points), -np.inf)
         beyond = np.bincount(owners, np.where(depths > 0, -1, 1)) > 0
         rows = np.flatnonzero((depths > 0) & beyond[owners])
         roots = np.sqrt(geman_mcclure(depths[rows] / ABSENCE_SCALE_MM)) / ABSENCE_NOISE_MM

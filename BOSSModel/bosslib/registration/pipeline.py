@@ -73,7 +73,8 @@ def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Prog
     vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
     progress(0.95, "Measuring the fit")
     found = assess(fit.targets, vertices, spine.missing)
-    return replace(found.body(template, vertices, fit.pose, patient, fit.findings), scan=scan.fingerprint)
+    body = found.body(template, vertices, fit.solver.articulation.pose, patient, fit.findings)
+    return replace(body, scan=scan.fingerprint)
 
 
 def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tuple[str, ...]) -> Floats:
