@@ -32,12 +32,15 @@ def uncreased(
     for _ in range(5):  # what relaxing these could crease in turn
         near = np.unique(average[near].indices)
     pairs = pairs[np.isin(mesh.faces[:, 0], near, kind="table")[pairs[:, 0]]]
+    corners, moved = mesh.faces[pairs].reshape(-1, 6), np.ones(len(points), bool)
     for attempt in range(rounds):
-        first, second = (unit(Mesh(points, mesh.faces[side]).face_vectors) for side in pairs.T)
-        creased = np.unique(mesh.faces[pairs[dot(first, second) < CREASE_COSINE]])
+        suspects = corners[moved.take(corners).any(axis=1)]  # every crease has been moved
+        first, second = unit(Mesh(points, suspects.reshape(-1, 3)).face_vectors).reshape(-1, 2, 3).swapaxes(0, 1)
+        creased = np.unique(suspects[dot(first, second) < CREASE_COSINE])
         if not len(creased):
             break
         if attempt % 4 == 3:  # a stubborn fold is held by the ring around it
             creased = np.unique(average[creased].indices)
         points[creased] += 0.4 * (average[creased] @ points - points[creased])
+        moved[:], moved[creased] = False, True
     return points

@@ -78,7 +78,8 @@ class Mesh:
     def keeping(self, kept: Bools) -> Mesh:
         """The (n,) kept points, and the faces that lie wholly among them."""
         renumbered = (np.cumsum(kept) - 1).astype(self.faces.dtype)
-        return Mesh(self.points[kept], renumbered[self.faces[kept[self.faces].all(axis=1)]])
+        first, second, third = kept.take(self.faces).T
+        return Mesh(self.points.compress(kept, 0), renumbered.take(self.faces.compress(first & second & third, 0)))
 
     def inside_out(self) -> Mesh:
         return Mesh(self.points, np.ascontiguousarray(self.faces[:, ::-1]))

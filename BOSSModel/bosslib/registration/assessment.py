@@ -12,7 +12,7 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.model.body import Body
 from bosslib.model.skeleton import Pose
 from bosslib.model.template import Template
-from bosslib.registration.matching import Matcher
+from bosslib.registration.matching import match_all
 from bosslib.registration.targets import Targets
 
 SLAB_MM = 120.0
@@ -51,7 +51,7 @@ def assess(targets: Targets, vertices: Floats, missing: tuple[str, ...] = (), on
     scan = targets.scan
     template, count = targets.template, len(targets.template.names)
     cloud = targets.model_cloud(np.arange(len(vertices)), vertices, Mesh(vertices, template.mesh.faces).normals)
-    matches = Matcher(targets, stride=1, facing_mm=1.0).match(cloud, on_surface_mm)
+    matches = match_all(targets, cloud, on_surface_mm, facing_mm=1.0)
     distances, rows, there = length(matches.gaps), matches.rows, matches.from_model
 
     residuals, observed = np.full(len(vertices), np.nan), np.zeros(len(vertices), bool)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.geometry.mesh import Mesh, neighbour_mean
-from bosslib.progress import Progress, silent
+from bosslib.parallel import thread_map
 from bosslib.registration.matching import Matcher
 from bosslib.registration.targets import Targets
 
@@ -17,8 +17,16 @@ FAIRING = 0.1
 ARRIVED_MM = 0.8
 
 
-def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> tuple[Floats, Bools]:
+def fit_detail(targets: Targets, start: Floats) -> tuple[Floats, Bools]:
     """From (V, 3) vertices near the scan's surfaces to (V, 3) vertices on them, and (V,) which got there."""
+    groups, result, arrived = targets.groups(), start.copy(), np.zeros(len(start), bool)
+    for group, fitted in zip(groups, thread_map(lambda group: _fitted(group, start), groups), strict=True):
+        result[group.regions >= 0], arrived[group.regions >= 0] = fitted
+    return result, arrived
+
+
+def _fitted(targets: Targets, start: Floats) -> tuple[Floats, Bools]:
+    """Of the vertices that have a region."""
     template = targets.template
     active = targets.regions >= 0
     vertices, mesh = np.flatnonzero(active), Mesh(start, template.mesh.faces).keeping(active)
@@ -29,8 +37,7 @@ def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> 
     matcher = Matcher(targets, stride=1, facing_mm=2.5, slack_mm=SLACK_MM)
 
     origin, moved = mesh.points, np.zeros(mesh.points.shape, np.float32)
-    for number, (smoothness, scale_mm) in enumerate(ROUNDS):
-        progress(number / len(ROUNDS), "Fitting the detail")
+    for smoothness, scale_mm in ROUNDS:
         cloud = targets.model_cloud(vertices, mesh.points, mesh.normals)
         weights, pulls = matcher.match(cloud, scale_mm).pulls(len(vertices))
         bulge = mesh.points - ring @ mesh.points
@@ -46,7 +53,4 @@ def fit_detail(targets: Targets, start: Floats, progress: Progress = silent) -> 
             moved = yielding @ moved
             moved += drawn
         mesh = Mesh(origin + moved, mesh.faces)
-
-    result, arrived = start.copy(), np.zeros(len(start), bool)
-    result[vertices], arrived[vertices] = mesh.points, (weights > 0.5) & (length(pulls) < ARRIVED_MM)
-    return result, arrived
+    return mesh.points, (weights > 0.5) & (length(pulls) < ARRIVED_MM)

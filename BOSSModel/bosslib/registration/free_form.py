@@ -23,8 +23,9 @@ def fit_free_form(model: BodyModel, fit: ArticulatedFit, progress: Progress = si
     progress(0.0, "Fitting the shape")
     fit.add_local_modes(_with_soft_modes(model, fit))
     fit.refine(Freedom.BUILD, (6, 4, 3))
-    vertices = fit_patches(fit.targets, place_all(fit.model, fit.articulation).points, span(progress, 0.2, 0.6))
-    vertices, arrived = fit_detail(fit.targets, vertices, span(progress, 0.6, 1.0))
+    vertices = fit_patches(fit.targets, place_all(fit.model, fit.articulation).points, span(progress, 0.2, 0.7))
+    progress(0.7, "Fitting the detail")
+    vertices, arrived = fit_detail(fit.targets, vertices)
     return with_skin_continued(fit.targets, vertices), arrived
 
 

@@ -1,6 +1,7 @@
 """Virtual edges between structures (Fig. 3), by which what the scan does not show follows what it does."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -33,8 +34,10 @@ class Links:
         return graph(self.edges, len(seen), self.strengths * ~seen[follower] * np.where(seen[leader], 1, HEARSAY))
 
 
-def link(template: Template, vertices: Ints) -> Links:
-    """Among these (n,) vertices, in the rest pose: there no arm lies against the trunk."""
+@lru_cache(maxsize=1)
+def link(template: Template, stride: int) -> Links:
+    """Among every `stride`-th vertex, in the rest pose: there no arm lies against the trunk."""
+    vertices = slice(None, None, stride)
     points, normals, owners = template.mesh.points[vertices], template.mesh.normals[vertices], template.owners[vertices]
     rows = {layer: np.flatnonzero(template.layer(layer)[vertices]) for layer in ("skin", "bone", "organ")}
     trees = {layer: cKDTree(points[own]) for layer, own in rows.items()}

@@ -1,12 +1,13 @@
 """The two-way data term (Eq. 2, 3 and 10): who matches whom, and how much each match counts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, sum_by, unit
+from bosslib.parallel import thread_map
 from bosslib.registration.pairing import Pairing
 from bosslib.registration.targets import Cloud, Targets
 
@@ -18,7 +19,7 @@ DISTANCE_GATE = 4.0  # times the robust scale
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Model to scan first, then scan to model."""
+    """From the model to the scan, and from the scan to the model."""
 
     rows: Ints  # (m,) the model point of each match
     gaps: Floats  # (m, 3) mm from it to the scan's surface
@@ -89,6 +90,18 @@ class Matcher:
             np.bincount(regions, weights, len(self.targets.names)) for weights in (values * counted, counted)
         )
         return sums / np.maximum(counts, 1)
+
+
+def match_all(targets: Targets, model: Cloud, least_scale_mm: float, facing_mm: float) -> Matches:
+    """Once, of a cloud that has every vertex of the template."""
+
+    def match(group: Targets) -> Matches:
+        rows = np.flatnonzero(group.regions >= 0)
+        matches = Matcher(group, 1, facing_mm).match(model[rows], least_scale_mm)
+        return replace(matches, rows=rows[matches.rows])
+
+    parts = (vars(matches).values() for matches in thread_map(match, targets.groups()))
+    return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def ways_out(depth_of: Callable[[Floats], Floats], points: Floats) -> Floats:

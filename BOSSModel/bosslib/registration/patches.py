@@ -32,7 +32,7 @@ def fit_patches(targets: Targets, start: Floats, progress: Progress = silent) ->
     template = targets.template
     whole = PatchBasis.on(template.patch_weights, start)
     samples = np.arange(0, len(start), STRIDE)
-    basis, links = whole.subset(samples), link(template, samples)
+    basis, links = whole.subset(samples), link(template, STRIDE)
     matcher = Matcher(targets, STRIDE, facing_mm=5.0, slack_mm=SLACK_MM)
     start_normals = Mesh(start, template.mesh.faces).normals[samples]
     landmarks = targets.landmarks

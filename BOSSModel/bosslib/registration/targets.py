@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from bosslib.surfaces.scan import Scan, Surface
 POINTS_PER_VERTEX = 2.0
 RAS = np.eye(3)
 FEWEST_POINTS = 20
+GROUP_VERTICES = 16000
 REGION_GAP_MM = 1e4  # regions are set this far apart, so that one tree searches them all and never mixes them
 
 
@@ -96,6 +98,17 @@ class Targets:
     def whole(self) -> Bools:
         """(R,) the regions that the scan shows all of."""
         return np.array([not surface.partial and surface.cut.mean() < 0.02 for surface in self.surfaces])
+
+    def groups(self) -> list[Targets]:
+        """Each with some of the regions. No match crosses between regions, so groups can be fitted side by side."""
+        numbers = np.cumsum(np.bincount(self.regions[self.regions >= 0])) // GROUP_VERTICES
+        return [self._only(numbers == number) for number in np.unique(numbers)]
+
+    def _only(self, chosen: Bools) -> Targets:
+        group = copy(self)
+        group.regions = np.where(chosen[self.regions], self.regions, -1)
+        group.cloud = self.cloud[chosen[self.cloud.regions]]
+        return group
 
     def model_cloud(self, vertices: Ints, points: Floats, normals: Floats) -> Cloud:
         """The template's (n,) vertices, placed at (n, 3) points."""

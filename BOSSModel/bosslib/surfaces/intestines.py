@@ -32,10 +32,12 @@ def rectum_in(colon: Volume, masks: Mapping[str, Volume]) -> Volume | None:
     if to_floor.min() > 55:
         return None
     end = points[to_floor.argmin()]
-    low = np.zeros_like(colon.voxels)
-    low[colon.voxels] = length(points - end) < RECTUM_LENGTH_MM
+    near = points[length(points - end) < RECTUM_LENGTH_MM]
+    grid = colon.grid.around(near)
+    low = np.zeros(grid.shape, bool)
+    low[tuple(np.rint(grid.index(near)).astype(int).T)] = True
     pieces = ndimage.label(low)[0]
-    return Volume(pieces == pieces[tuple(np.rint(colon.grid.index(end)).astype(int))], colon.grid).cropped()
+    return Volume(pieces == pieces[tuple(np.rint(grid.index(end)).astype(int))], grid).cropped()
 
 
 def envelope(intestines: Volume, rectum: Volume | None, others: list[Volume]) -> Volume | None:
