@@ -38,5 +38,5 @@ OF_POSE = Trust(
 OF_SHAPE = Trust({"bone": (2, 60), "organ": (12, 60), "skin": (6, 60)}, misfit_share=0.5, fewest_measurements=8)
 OF_SEGMENTS = Trust(OF_SHAPE.rules, misfit_share=0.25, fewest_measurements=8)
 # With any more, the modes of the whole body would chase the detail of what is in view, and spoil the rest.
-OF_BUILD = Trust({"bone": (2, 60), "organ": (3, 20), "skin": (3, 20)}, misfit_share=0.25, fewest_measurements=8)
+OF_BUILD = Trust({"bone": (2, 60), "organ": (2, 15), "skin": (3, 20)}, misfit_share=0.25, fewest_measurements=8)
 OF_LOCAL_MODES = Trust({"bone": (1, 15), "organ": (2, 6), "skin": (2, 6)}, misfit_share=0.25, fewest_measurements=8)
