@@ -1,7 +1,6 @@
 """Completion: the measured voxels stay, and the body goes on where the scan ends."""
 
 import json
-import math
 import shutil
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.patient import Patient
@@ -127,16 +127,16 @@ def test_the_skin_crosses_the_seam_without_a_step(seam):
     assert ((ours > 0) != body).sum() < 0.02 * body.sum()  # a step of one voxel all round would be 5%
 
 
-def test_the_bones_cross_the_seam_without_a_step(seam):
+def test_the_bones_cross_the_seam_without_a_step(seam, torso, folder):
     places, last, ours, truth, _ = seam
-    crossing = [
-        VALUES[name] for name in BONES if min((last == 2 * VALUES[name]).sum(), (truth == VALUES[name]).sum()) > 5
-    ]
-    steps_mm = [
-        math.dist(places[ours == 2 * value].mean(axis=0), places[truth == value].mean(axis=0)) for value in crossing
-    ]
+    report = json.loads((folder / "registered" / "report.json").read_text())["structures"]
+    fitted = [VALUES[name] for name in BONES if report[name]["status"] == "partial"]  # not a sliver at the view's rim
+    crossing = [value for value in fitted if min((last == 2 * value).sum(), (truth == value).sum()) > 5]
     assert crossing
-    assert max(steps_mm) < 4.0  # a voxel
+    for value in crossing:
+        true_places = transformed(np.argwhere(torso[0].voxels == value), torso[0].grid.index_to_ras)
+        assert (ours == 2 * value).sum() > 0.5 * (truth == value).sum()
+        assert cKDTree(true_places).query(places[ours == 2 * value])[0].mean() < 2.0  # mm: half a voxel
 
 
 def test_the_flanks_that_the_round_view_cut_off_are_back(abdomen, written):

@@ -143,9 +143,9 @@ class ArticulatedFit:
         """
         template, view = self.model.template, self.targets.scan.view
         owners, due = template.owners[self.sampled.vertices], ~template.within(*VERTEBRAE)[self.sampled.vertices]
-        depths = np.where(due & self.sought & (cloud.regions < 0) & ~cloud.loose, view.depth(cloud.points), -np.inf)
-        beyond = np.bincount(owners, np.where(depths > 0, -1, 1)) > 0
-        rows = np.flatnonzero((depths > 0) & beyond[owners])
+        due, depths = due & self.sought & (cloud.regions < 0) & ~cloud.loose, view.depth(cloud.points)
+        beyond = np.bincount(owners, due * np.where(depths > 0, -1, 1)) > 0
+        rows = np.flatnonzero(due & (depths > 0) & beyond[owners])
         roots = np.sqrt(geman_mcclure(depths[rows] / ABSENCE_SCALE_MM)) / ABSENCE_NOISE_MM
         outwards = ways_out(view.depth, cloud.points[rows])
         return rows, outwards * roots[:, None], depths[rows] * roots
