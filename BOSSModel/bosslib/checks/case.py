@@ -7,11 +7,12 @@ import numpy as np
 
 from bosslib.anatomy.findings import ALARM, MOST, NOTE, Finding
 from bosslib.anatomy.patient import Patient
-from bosslib.anatomy.structures import BONES
+from bosslib.anatomy.structures import BONES, VERTEBRAE
 from bosslib.checks import labels
 from bosslib.checks.comparison import departures_mm, stretched_onto_labels
-from bosslib.checks.limits import IF_CUT, POSITION_Z, SHAPE_MM, VOLUME_Z, limit_for
-from bosslib.checks.positions import misplacements
+from bosslib.checks.cuts import flat_cuts
+from bosslib.checks.limits import AMONG_VERTEBRAE, IF_CUT, JOINT_MM, POSITION_Z, SHAPE_MM, VOLUME_Z, limit_for
+from bosslib.checks.positions import dislocations, misplacements
 from bosslib.checks.results import CaseCheck, StructureCheck
 from bosslib.checks.volumes import Expected, expected_volumes, reference_for
 from bosslib.model.body_model import BodyModel
@@ -27,6 +28,7 @@ AT_EDGE_MM, OUT_OF_VIEW = 2.0, 0.1  # a label this near the edge is cut, and so 
 WORTH_A_NOTE = 0.75
 OF_FORM = ("implausible_shape", "implausible_size", "implausible_position")
 EXPLAINS = {
+    "vertebra_numbering": ("implausible_shape",),
     "rib_numbering": (*OF_FORM, "label_spans_bones"),
     "label_spans_bones": (*OF_FORM, "absent", "stray_islands", "incomplete_label", "extra_rib", "swapped_rib_piece"),
     "cut_label": (*OF_FORM, "incomplete_label"),
@@ -42,10 +44,9 @@ def check_scan(
     coarse = model.truncated(COMPONENTS)
     fit = articulate(coarse, scan, patient, span(progress, 0.0, 0.75))
     progress(0.75, "Checking the labels")
-    template, reviewed, grid = model.template, fit.targets.scan, case.segmentation.grid
-    spacing = grid.axial(case.segmentation.bearing).spacing if grid and case.segmentation.masks else np.zeros(3)
+    template, reviewed = model.template, fit.targets.scan
     stretched = stretched_onto_labels(model, fit.targets, fit.vertices)
-    cuts = list(labels.flat_cuts(reviewed, spacing))
+    cuts = list(flat_cuts(reviewed, case.segmentation))
     absences = labels.absences(template, scan, fit)
 
     expected = expected_volumes(model, patient)
@@ -61,12 +62,16 @@ def check_scan(
         *(found for found in fit.findings if not (found.code == "stray_islands" and found in scan.findings)),
         *labels.islands(scan),
         *labels.shared_bones(template, fit, stretched),
+        *labels.swallowed_bones(template, fit, missing),
         *cuts,
         *absences,
         *placement_findings(fit.targets),
         *_sizes(reviewed, structures, expected),
         *_shapes(reviewed, whole, departures_mm(fit.targets, stretched)),
-        *_positions(misplacements(coarse, patient, fit, stretched, whole)),
+        *_positions(
+            misplacements(coarse, patient, fit, stretched, whole),
+            dislocations(template, stretched, reviewed.surfaces.keys(), whole),
+        ),
     ]
     if cut := tuple(name for name, found in structures.items() if found.status == "cut"):
         findings.append(Finding("cut_by_scan", cut, f"The scan shows only part of {', '.join(cut)}.", NOTE))
@@ -91,14 +96,24 @@ def _measured(surface: Surface, status: str, expected: Mapping[str, Expected]) -
 
 def _sizes(scan: Scan, structures: Mapping[str, StructureCheck], expected: Mapping[str, Expected]) -> Iterator[Finding]:
     """A bone is held against the case's other bones, which are all large in a large patient."""
-    scored = {name: found.volume_z for name, found in structures.items() if found.volume_z is not None}
-    bones = [z * expected[name].spread for name, z in scored.items() if name in BONES]
-    build = float(np.median(bones)) if len(bones) >= 4 else 0.0
-    for name, z in scored.items():
-        found, odd = structures[name], z - (build / expected[name].spread if name in BONES else 0)
-        message = f"{name} has {found.volume_ml:.0f} ml, where {found.expected_ml:.0f} ml is usual (z = {z:+.1f})."
-        if name != "skin" and abs(odd) > WORTH_A_NOTE * VOLUME_Z:
-            yield Finding("implausible_size", scan.surfaces[name].covers, message, abs(odd) / VOLUME_Z)
+    ml = {name: (s.volume_ml, s.expected_ml) for name, s in structures.items() if s.volume_ml and s.expected_ml}
+    ratios = {name: np.log(volume_ml / expected_ml) for name, (volume_ml, expected_ml) in ml.items()}
+    bones = [ratio for name, ratio in ratios.items() if name in BONES]
+    build = np.median(bones) if len(bones) >= 4 else 0.0
+    for name, ratio in ratios.items():
+        covers = scan.surfaces[name].covers
+        usual, spread, against = 0.0, expected[covers[0]].spread, "is usual"
+        if name in VERTEBRAE and len(beside := [ratios[other] for other in _beside(name) if other in ratios]) >= 3:
+            usual, spread, against = np.median(beside), AMONG_VERTEBRAE, "would suit its neighbours"
+        elif name in BONES and build:
+            usual, against = build, "would suit the other bones"
+        if name != "skin" and (score := abs(ratio - usual) / spread / VOLUME_Z) > WORTH_A_NOTE:
+            message = f"{name} has {ml[name][0]:.0f} ml, where {ml[name][1] * np.exp(usual):.0f} ml {against}."
+            yield Finding("implausible_size", covers, message, score)
+
+
+def _beside(vertebra: str) -> list[str]:
+    return [other for other in VERTEBRAE if 0 < abs(VERTEBRAE.index(other) - VERTEBRAE.index(vertebra)) <= 3]
 
 
 def _shapes(scan: Scan, whole: Collection[str], departures: Mapping[str, float]) -> Iterator[Finding]:
@@ -109,16 +124,25 @@ def _shapes(scan: Scan, whole: Collection[str], departures: Mapping[str, float])
             yield Finding("implausible_shape", covers, message, score)
 
 
-def _positions(misplaced: Mapping[str, tuple[float, float]]) -> Iterator[Finding]:
+def _positions(
+    misplaced: Mapping[str, tuple[float, float]], gaps_mm: Mapping[tuple[str, str], float]
+) -> Iterator[Finding]:
     for name, (off_mm, z) in misplaced.items():
         if z > WORTH_A_NOTE * POSITION_Z:
             message = f"{name} lies {off_mm:.0f} mm from where the other structures put it."
             yield Finding("implausible_position", (name,), message, z / POSITION_Z)
+    at_fault = {name for name, (_, z) in misplaced.items() if z >= POSITION_Z}
+    for (name, parent), gap_mm in gaps_mm.items():
+        if gap_mm > WORTH_A_NOTE * JOINT_MM and parent not in at_fault:
+            message = f"{name} lies {gap_mm:.0f} mm off its joint with {parent}."
+            yield Finding("implausible_position", (name,), message, gap_mm / JOINT_MM)
 
 
 def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
     for code, lesser in EXPLAINS.items():
         names = {name for found in findings if found.code == code for name in found.structures}
         findings = [found for found in findings if not (found.code in lesser and names >= set(found.structures))]
-    capped = (replace(found, score=min(float(found.score), MOST)) for found in findings)
-    return tuple(sorted(capped, key=lambda found: -found.score))
+    strongest: dict[tuple[str, tuple[str, ...]], Finding] = {}  # two checks may see the same
+    for found in sorted(findings, key=lambda found: -found.score):
+        strongest.setdefault((found.code, found.structures), replace(found, score=min(float(found.score), MOST)))
+    return tuple(strongest.values())

@@ -1,6 +1,6 @@
-"""Labels that are missing, that end flat, that have islands, or that take in another bone."""
+"""Labels that are missing, have islands, or take in another bone."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -13,16 +13,14 @@ from bosslib.model.template import Template
 from bosslib.registration.assessment import DUE_MM, DUE_SHARE, absence_of, shares_of
 from bosslib.registration.pipeline import Articulated
 from bosslib.surfaces.scan import Scan
-from bosslib.surfaces.scan_limits import flat_ends
 
 SERIES = ((*VERTEBRAE, "sacrum"), *(tuple(name for name in RIBS if side in name) for side in SIDES))
 MANY_LABELS = 10  # whoever labelled so many meant to label both of a pair
 ORGAN_DUE_MM, ORGAN_DUE_SHARE = 20.0, 0.4  # an organ that the scan cuts is due if it shows this much
-CLEAR_OF_EDGE_MM = 20.0  # nearer to it, a piece may join the rest beyond, and an end may be the scan's
-ENDS_FLAT = ("vertebrae", "sacrum", "rib", "aorta", "trachea", "esophagus", "rectum", "bowel", "skin")
-"""By nature, or where segmenters agree to stop."""
+CLEAR_OF_EDGE_MM = 20.0  # nearer to it, a piece may join the rest beyond
 OFF_OWN_MM, ON_OTHER_MM, TAKEN_SHARE = 6.0, 25.0, 0.25  # the last of the other bone's area in view
 LEAST_TAKEN_MM2 = 400.0
+SWALLOWED_SHARE, JOINED_MM = 0.6, 10.0  # of the larger bone's usual area; between the two bones of a joint
 
 
 def absences(template: Template, given: Scan, fit: Articulated) -> list[Finding]:
@@ -62,17 +60,21 @@ def islands(given: Scan) -> Iterator[Finding]:
                 yield Finding("stray_islands", surface.covers, message, float(scores.max()))
 
 
-def flat_cuts(scan: Scan, spacing: Floats) -> Iterator[Finding]:
-    """Labels that end on a plane within the scan. `spacing` is the (3,) voxel size along the view's axes."""
-    for name, surface in scan.surfaces.items():
-        if len(surface.covers) == 1 and not name.startswith(ENDS_FLAT):
-            mesh = surface.mesh
-            for plane in flat_ends(surface.view, {name: mesh}, spacing, (0, 1, 2)):
-                face = mesh.points @ plane[:3] + plane[3] < 0
-                if face.any() and np.median(surface.view.depth(mesh.points[face])) > CLEAR_OF_EDGE_MM / 2:
-                    area_cm2 = float(mesh.point_areas[face].sum()) / 100
-                    message = f"The label of {name} ends in a flat face of {area_cm2:.0f} cm², within the scan."
-                    yield Finding("cut_label", surface.covers, message, max(ALARM, area_cm2 / 7))
+def swallowed_bones(template: Template, fit: Articulated, absent: Collection[str]) -> Iterator[Finding]:
+    """A bone without a label, beside a label large enough for both. So large a one may have led the fit astray."""
+    usual = dict(zip(template.names, np.bincount(template.owners, template.mesh.point_areas), strict=True))
+    surfaces = fit.spine.scan.surfaces
+    excess = {name: surfaces[name].mesh.point_areas.sum() - usual[name] for name in surfaces if name in BONES}
+    for other in (name for name in absent if name in BONES):
+        tree = cKDTree(template.mesh.points[template.span(other)])
+        for name, extra in excess.items():
+            score = float(extra / max(usual[name], usual[other])) / SWALLOWED_SHARE
+            if score >= ALARM and tree.query(template.mesh.points[template.span(name)])[0].min() < JOINED_MM:
+                yield _spanning(name, other, score)
+
+
+def _spanning(name: str, other: str, score: float) -> Finding:
+    return Finding("label_spans_bones", (name, other), f"The label of {name} takes in {other} as well.", score)
 
 
 def shared_bones(template: Template, fit: Articulated, vertices: Floats) -> Iterator[Finding]:
@@ -91,6 +93,4 @@ def shared_bones(template: Template, fit: Articulated, vertices: Floats) -> Iter
             taken = np.bincount(others, minlength=len(areas)) * area / len(probes)
             scores = taken / np.maximum(TAKEN_SHARE * areas, LEAST_TAKEN_MM2)
             if scores.max() >= ALARM:
-                other = template.names[scores.argmax()]
-                message = f"The label of {name} takes in {other} as well."
-                yield Finding("label_spans_bones", (name, other), message, float(scores.max()))
+                yield _spanning(name, template.names[scores.argmax()], float(scores.max()))

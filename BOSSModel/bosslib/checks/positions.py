@@ -10,13 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from bosslib.anatomy.patient import Patient
+from bosslib.anatomy.structures import BONES, STRUCTURES
 from bosslib.checks.limits import PLAY_MM, POSITION_Z, limit_for
 from bosslib.geometry.arrays import Floats, dot, length
 from bosslib.geometry.transforms import rigid_fit
 from bosslib.model.body_model import BodyModel
+from bosslib.model.template import Template
 from bosslib.registration.pipeline import Articulated
 
 CUT_PLAY = 2.0  # times as much, for a structure of which only a part is labelled
+HINGED, NEAR_JOINT_MM = ("rib", "clavicula", "scapula"), 40.0
 FREE_SHIFT_MM, FREE_TURN = 200.0, 0.5  # the body as a whole may lie anywhere
 
 
@@ -50,3 +53,25 @@ def misplacements(
         if scores.max() < POSITION_Z:
             return {name: result for name, result in (now | found).items() if name in whole}
         found[names[scores.argmax()]], play[scores.argmax()] = now[names[scores.argmax()]], FREE_SHIFT_MM
+
+
+def dislocations(
+    template: Template, stretched: Floats, labelled: Collection[str], whole: Collection[str]
+) -> dict[tuple[str, str], float]:
+    """By a whole bone and the one that it hangs from: the mm between the places that each gives their joint.
+
+    A joint lets the fit follow a rib or a shoulder anywhere near, so their centres say too little.
+    """
+    skeleton, rest, gaps = template.skeleton, template.mesh.points, {}
+    joints = template.joint_regressor @ rest
+    bone_at = {STRUCTURES[name].joint: name for name in BONES if name in labelled}
+    for name in (name for name in BONES if name.startswith(HINGED) and name in whole):
+        joint = skeleton.index(STRUCTURES[name].joint)
+        if parent := bone_at.get(skeleton.names[skeleton.parents[joint]]):
+            places = []
+            for span in (template.span(name), template.span(parent)):
+                nearness = 1 / (1 + (length(rest[span] - joints[joint]) / NEAR_JOINT_MM) ** 4)
+                rotation, offset = rigid_fit(rest[span], stretched[span], nearness)
+                places.append(rotation @ joints[joint] + offset)
+            gaps[name, parent] = float(length(places[0] - places[1]))
+    return gaps

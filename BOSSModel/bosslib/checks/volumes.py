@@ -9,8 +9,12 @@ from bosslib.checks.limits import kind_of
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body_model import BodyModel
 
-LEAST_SPREADS = {"stomach": 0.55, "urinary_bladder": 0.65, "rectum": 0.55, "bowel": 0.4, "lung": 0.3, "rib_12": 0.45}
-"""For what fills and empties, and for the last rib. The model has seen too few of these to know how they vary."""
+LEAST_SPREADS = {
+    **{"stomach": 0.55, "urinary_bladder": 0.65, "rectum": 0.55, "bowel": 0.4, "lung": 0.3},  # these fill and empty
+    **{"aorta": 0.3, "esophagus": 0.3, "trachea": 0.3, "rib_11": 0.3, "rib_12": 0.45},  # segmenters end these at will
+    "kidney": 0.25,  # McNally et al. 2014
+}
+"""The model has seen too few of these to know how they vary."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from bosslib import __version__
 from bosslib.anatomy.findings import ALARM
 from bosslib.checks.limits import VOLUME_Z
 from bosslib.checks.results import CaseCheck
-from bosslib.files.atomic import replacing_results
+from bosslib.errors import InputError
+from bosslib.files.atomic import check_replaceable, replacing_output
 from bosslib.files.tables import write_table
 
 Row = Sequence[object]
 
-REPORT = "report.html"
+REPORT, TABLES = "report.html", ("cases.csv", "findings.csv", "structures.csv")
 CASES = ("case", "verdict", "score", "alarms", "structures", "worst")
 FINDINGS = ("case", "score", "code", "structures", "message")
 STRUCTURES = ("case", "structure", "status", "volume_ml", "expected_ml", "volume_z", "reference")
@@ -46,8 +47,16 @@ document.querySelector("input").oninput = event => {
 """
 
 
+def check_report_fits(folder: Path) -> None:
+    """Refuse, before the cases take hours, what writing would refuse after them."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give a folder for the report.")
+    for name in (REPORT, *TABLES):
+        check_replaceable(folder / name)
+
+
 def write_check_report(folder: Path, cases: Mapping[str, CaseCheck], refused: Mapping[str, str]) -> None:
-    """The refused cases come first, with the reason."""
+    """The refused cases come first, with the reason. Other results in the folder stay."""
     summary: list[Row] = [(name, "refused", None, None, None, reason) for name, reason in refused.items()]
     summary += [_summary(name, case) for name, case in cases.items()]
     ranked = sorted(((name, one) for name, case in cases.items() for one in case.findings), key=lambda x: -x[1].score)
@@ -57,12 +66,15 @@ def write_check_report(folder: Path, cases: Mapping[str, CaseCheck], refused: Ma
         for name, case in cases.items()
         for structure, one in case.structures.items()
     ]
-    with replacing_results(folder) as draft:
-        write_table(draft / "cases.csv", CASES, summary, decimals=2)
-        write_table(draft / "findings.csv", FINDINGS, findings, decimals=2)
-        write_table(draft / "structures.csv", STRUCTURES, structures, decimals=2)
-        page = "\n".join(_page(cases, summary, findings, structures))
-        (draft / REPORT).write_text(page, encoding="utf-8", errors="replace")
+    tables: list[tuple[Sequence[str], Sequence[Row]]] = [
+        (CASES, summary),
+        (FINDINGS, findings),
+        (STRUCTURES, structures),
+    ]
+    with replacing_output(folder / REPORT) as draft:
+        for name, (header, rows) in zip(TABLES, tables, strict=True):
+            write_table(draft.with_name(name), header, rows, decimals=2)
+        draft.write_text("\n".join(_page(cases, summary, findings, structures)), encoding="utf-8", errors="replace")
 
 
 def _summary(name: str, case: CaseCheck) -> Row:

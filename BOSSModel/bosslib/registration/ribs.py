@@ -1,5 +1,6 @@
 """What segmenters do to ribs: they swap stretches between neighbours, and leave out the heads."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from bosslib.surfaces.scan import Scan, Surface
 TOUCHING_MM = 2.5
 HEAD_MM = 7.0  # a label that comes this close to the rib's joint has its head
 END_MM = 6.0
+SWAPPED_ML = 1.0  # that raises an alarm
 
 
 def with_ribs_rejoined(scan: Scan) -> Scan:
@@ -30,7 +32,7 @@ def with_ribs_rejoined(scan: Scan) -> Scan:
             )
             settled.append((name, pieces[0]))
             loose += [(name, piece) for piece in pieces[1:]]
-        moves = set()
+        moves: dict[tuple[str, str], float] = defaultdict(float)  # ml, by the old label and the new
         for name, piece in settled:  # which grows as each rib is followed outwards
             tree = cKDTree(piece.mesh.points, balanced_tree=False) if loose else None
             for entry in [entry for entry in loose if abs(RIBS.index(entry[0]) - RIBS.index(name)) <= 4]:
@@ -40,14 +42,15 @@ def with_ribs_rejoined(scan: Scan) -> Scan:
                 ):
                     loose.remove(entry)
                     settled.append((name, entry[1]))
-                    moves |= {(entry[0], name)} - {(name, name)}
+                    if entry[0] != name:
+                        moves[entry[0], name] += entry[1].mesh.volume_ml
         for name in {name for move in moves for name in move}:
             surfaces[name] = replace(
                 Surface.joined([piece for n, piece in settled + loose if n == name]), covers=(name,)
             )
-        for old, new in sorted(moves):
-            message = f"A piece of the label of {old} continues {new}, and was fitted as part of that."
-            findings.append(Finding("swapped_rib_piece", (old, new), message))
+        for (old, new), moved_ml in sorted(moves.items()):
+            message = f"{moved_ml:.1f} ml of the label of {old} continues {new}, and was fitted as part of that."
+            findings.append(Finding("swapped_rib_piece", (old, new), message, moved_ml / SWAPPED_ML))
     return replace(scan, surfaces=surfaces, findings=tuple(findings))
 
 

@@ -11,7 +11,7 @@ from bosslib.checks.case import check_scan
 from bosslib.checks.results import CaseCheck
 from bosslib.errors import InputError
 from bosslib.files.cases import CT_NAMES, LABEL_MAP_NAMES, CaseFiles, first_in
-from bosslib.files.check_report import REPORT, write_check_report
+from bosslib.files.check_report import REPORT, check_report_fits, write_check_report
 from bosslib.files.cohorts import find_cases
 from bosslib.files.folders import labels_of
 from bosslib.files.images import is_image
@@ -36,8 +36,6 @@ class CheckOptions:
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"--jobs is {self.jobs}. Give 1 or more, or leave it out to use every core.")
-        if self.output and self.output.is_file():  # known now, and the cases may take hours
-            raise InputError(f"{self.output} is a file. Give a folder for the report.")
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,8 @@ def check(options: CheckOptions, progress: Progress = silent) -> CheckResult:
     path = given.segmentation if isinstance(given, CaseFiles) else None
     if path and options.output and options.output.resolve() == path.resolve():
         raise InputError(f"{path} is what is to be checked. Give the report a folder of its own.")
+    if options.output:
+        check_report_fits(options.output)
     if isinstance(given, CaseFiles) and _holds_cases(given.segmentation):
         cases, refused = _check_cohort(given, options, span(progress, 0.0, 0.98))
     else:
