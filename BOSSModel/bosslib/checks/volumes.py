@@ -44,4 +44,4 @@ def expected_volumes(model: BodyModel, patient: Patient) -> dict[str, Expected]:
 def reference_for(patient: Patient, model_name: str) -> str:
     """In words. Of what is known of a patient, only sex, height and weight narrow it."""
     like = Patient(patient.sex, patient.height_cm, patient.weight_kg)
-    return f"the adults of {model_name}" + f" who are {like}" * (like != Patient())
+    return f"the adults of {model_name}" + f", given {like}" * (like != Patient())
