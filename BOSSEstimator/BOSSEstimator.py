@@ -18,6 +18,7 @@ from slicer.ScriptedLoadableModule import (
 
 if TYPE_CHECKING:
     from bosslib.progress import Progress
+    from bosslib.surfaces.corrections import Corrections
 
 
 class BOSSEstimator(ScriptedLoadableModule):
@@ -71,6 +72,7 @@ class BOSSEstimatorLogic(ScriptedLoadableModuleLogic):
         method: str = "posterior",
         posture: str = "arms_down",
         inPlace: bool = False,
+        corrections: Corrections | None = None,
         modelPath: Path | str | None = None,
         progress: Progress | None = None,
     ) -> Any:
@@ -85,7 +87,7 @@ class BOSSEstimatorLogic(ScriptedLoadableModuleLogic):
 
         patient = Patient(sex, heightCm, weightKg, ageYears, waistCm, chestCm, hipCm, sagittalDiameterCm)
         wish = Wish(patient, method, posture, Path(modelPath) if modelPath else None)
-        return estimate_job(wish, Inputs(segmentationNode, ctNode), inPlace).run(progress)
+        return estimate_job(wish, Inputs(segmentationNode, ctNode, None, corrections), inPlace).run(progress)
 
     def positionNode(self, folder: Any) -> Any:
         """The linear transform node that moves a default patient."""

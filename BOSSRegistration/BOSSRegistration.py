@@ -83,13 +83,21 @@ class BOSSRegistrationLogic(ScriptedLoadableModuleLogic):
     """
 
     def loadCase(
-        self, segmentationPath: Path | str, ctPath: Path | str | None = None, *, labels: str | None = None
+        self,
+        segmentationPath: Path | str,
+        ctPath: Path | str | None = None,
+        *,
+        labels: str | None = None,
+        meshFrame: str | None = None,
     ) -> tuple[Any, Any]:
         """A segmentation node and a CT node (or None), from whatever `boss register` reads."""
         from bosslib.files.cases import CaseFiles
         from bosslib.scene.scans import load_job
+        from bosslib.surfaces.corrections import Corrections
 
-        inputs = load_job(CaseFiles(Path(segmentationPath), _path(ctPath), labels)).run()
+        inputs = load_job(
+            CaseFiles(Path(segmentationPath), _path(ctPath), labels, corrections=Corrections(meshFrame))
+        ).run()
         return inputs.source, inputs.ct
 
     def loadExample(self) -> tuple[Any, Any]:

@@ -16,6 +16,7 @@ from bosslib.files.body_file import read_body
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.kept_scan import keep_scan
 from bosslib.files.scene_content import Kind
+from bosslib.panels.dialogs import with_controls
 from bosslib.scene.cases import Inputs
 from bosslib.scene.folders import result_folders
 from bosslib.scene.models import models_in
@@ -85,7 +86,7 @@ def test_a_scene_from_the_command_line_opens_with_everything_in_place(abdomen, t
         assert np.array_equal(slicer.util.arrayFromModelPoints(model), body.vertices[template.span(name)])
         assert hierarchy.GetItemDataNode(hierarchy.GetItemParent(hierarchy.GetItemByDataNode(model))) is folder
     assert errors_mm(folder) == pytest.approx(body.errors_mm, abs=1e-3)
-    assert [row[1] for row in cells(panel.findings)] == [finding.message for finding in body.findings]
+    assert cells(panel.findings) == [[with_controls(finding.message)] for finding in body.findings]
 
     case, truth = panel.inputs().snapshot().case(), read_case(CaseFiles(abdomen))
     assert set(case.segmentation.empty) == set(truth.segmentation.empty)

@@ -66,16 +66,17 @@ def test_a_study_is_created_filled_plotted_and_emptied(open_panel, data, dialogs
     cases, study, panel = tmp_path / "cases", tmp_path / "study", open_panel("BOSSModel")
     shutil.copytree(data / "train/verse-631", cases / "thirteen vertebrae")
     (cases / "empty").mkdir()
-    press(panel, panel.add_button)
-    assert dialogs.pop() == "No folder for the study is chosen. Choose one."
+    assert not panel.adding.widget.visible
     panel.study.set(str(study))
     wait_until(lambda: panel.create_button.visible)
     press(panel, panel.create_button)
     assert panel.state.text == "Cases: 0."
+    press(panel, panel.cohort_button)
+    assert dialogs.pop() == "No folder of cases is chosen. Choose one."
 
     panel.folder.set(str(cases))
     press(panel, panel.cohort_button)
-    assert "empty was skipped" in panel.study_section.message.text
+    assert "empty was skipped" in panel.adding.message.text
     logic = BOSSRegistrationLogic()
     logic.register(*logic.loadCase(min((data / "test").glob("pelvis-*"))))
     press(panel, panel.add_button)
@@ -111,6 +112,6 @@ def test_the_model_card_and_a_virtual_cohort(open_panel, template, tmp_path):
     assert all(text in panel.card.plainText for text in (f"{len(template.mesh.points):,} vertices", "CC BY-SA 4.0"))
     panel.cohort.count.set(2)
     choose(panel.cohort.patient.fields["sex"], "Female")
-    panel.cohort.fields.folder.set(str(tmp_path))
+    panel.cohort.files.folder.set(str(tmp_path))
     press(panel, panel.cohort.sample_button)
     assert [row.split(",")[1] for row in (tmp_path / "manifest.csv").read_text().splitlines()] == ["sex", "F", "F"]

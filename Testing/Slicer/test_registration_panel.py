@@ -1,5 +1,9 @@
 """BOSS Registration, clicked through on a real case."""
 
+import math
+import re
+import shutil
+
 import numpy as np
 import pytest
 import slicer
@@ -138,14 +142,43 @@ def test_the_scan_is_completed_and_the_body_exported(panel, tmp_path):
     assert np.median(slicer.util.arrayFromVolume(completed)[skull]) > 200
     assert panel.ct.get() is ct
 
-    panel.export.fields.spacing.set(6)
-    panel.export.fields.folder.set(str(tmp_path))
+    panel.export.files.spacing.set(6)
+    panel.export.files.folder.set(str(tmp_path))
     press(panel, panel.export.export_button)
     assert (tmp_path / "labels.nii.gz").is_file()
     phantom = BOSSRegistrationLogic().createPhantom(panel.folder(Kind.REGISTERED), spacingMm=6)
     written = load_volume(tmp_path / "labels.nii.gz")
     liver = slicer.util.arrayFromSegmentBinaryLabelmap(phantom["Phantom labels"], "liver", written) > 0
     assert np.array_equal(liver, slicer.util.arrayFromVolume(written) == list(STRUCTURES).index("liver") + 1)
+
+
+def test_the_check_finds_a_fault_and_a_click_on_it_goes_there(abdomen, open_panel, scene):
+    panel, logic = open_panel("BOSSRegistration"), BOSSRegistrationLogic()
+    node, ct = logic.loadCase(abdomen)
+    view = SliceView(ct, "Axial")
+    logic.takeFor(node, "kidney_left", "kidney_right")
+    logic.takeFor(node, "kidney_right", "kidney_left")
+    panel.checks.widget.collapsed = False
+    press(panel, panel.checks.check_button)
+    assert re.match("Alarms: [1-9]", panel.checks.message.text)
+    assert {status for _, status, *_, z_score in cells(panel.checks.volumes) if z_score} == {"whole"}
+    score, message = next(row for row in cells(panel.checks.findings) if "kidney" in row[1])
+    assert float(score) >= 1
+    click_row(panel.checks.findings, message)
+    place = slicer.util.arrayFromVTKMatrix(view.logic.GetSliceNode().GetSliceToRAS())[:3, 3]
+    assert min(math.dist(place, node.GetSegmentCenterRAS(name)) for name in ("kidney_left", "kidney_right")) < 25
+
+
+def test_the_logic_checks_a_folder_and_writes_a_cohort(data, tmp_path):
+    logic = BOSSRegistrationLogic()
+    shutil.copytree(min((data / "test").glob("pelvis-*")), tmp_path / "cases" / "pelvis")
+    (tmp_path / "cases" / "empty").mkdir()
+    result = logic.checkCases(tmp_path / "cases", tmp_path / "report")
+    assert (list(result.cases), list(result.refused)) == (["pelvis"], ["empty"])
+    assert "pelvis" in result.report_path.read_text("utf-8")
+    (body,) = logic.sampleCohort(1, tmp_path / "cohort", sex="M", heightCm=190, formatName="glb").values()
+    assert (body.sex, body.height_cm) == ("M", pytest.approx(190, abs=1))
+    assert len(list(tmp_path.glob("cohort/*/*.glb"))) == 1
 
 
 def test_a_segment_is_corrected_in_the_table(blocks, open_panel):

@@ -10,12 +10,13 @@ from scipy.spatial.transform import Rotation
 
 from bosslib.anatomy.labels import meaning_of
 from bosslib.anatomy.structures import STRUCTURES
+from bosslib.anatomy.terminology import LEFT_OUT
 from bosslib.errors import InputError
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.geometry.polydata import to_polydata
 from bosslib.geometry.transforms import affine, transformed
 from bosslib.scene.cases import REFERENCE_GEOMETRY, Inputs
-from bosslib.scene.matching import LEFT_OUT, matches, take_for
+from bosslib.scene.matching import matches, take_for
 from bosslib.scene.scans import add_case
 from bosslib.surfaces.extraction import extract_surfaces
 from SlicerHarness.user import load_segmentation, load_volume

@@ -66,9 +66,10 @@ def cells(view):
     return [[table.item(row, column).text() for column in range(table.columnCount)] for row in range(table.rowCount)]
 
 
-def click_row(view, first_cell):
+def click_row(view, text):
+    """The first that has a cell of this text."""
     table = unwrapped(view.widget)
-    item = table.item([row[0] for row in cells(view)].index(first_cell), 0)
+    item = table.item([text in row for row in cells(view)].index(True), 0)
     table.scrollToItem(item)
     QtTest.QTest.mouseClick(table.viewport(), QtCore.Qt.LeftButton, pos=table.visualItemRect(item).center())
 

@@ -84,7 +84,8 @@ class SliderWidget(_Holder):
 class PathLineEdit(_Holder):
     """`currentPathChanged` comes only for a path that fits the name filters, so not when it is cleared."""
 
-    Dirs, Files, Writable = 1, 2, 32
+    Dirs, Files, AdjustToMinimumContentsLength = 1, 2, 2
+    sizeAdjustPolicy = _stored(int, 1)
     currentPathChanged, validInputChanged = QtCore.Signal(str), QtCore.Signal(bool)
     filters = _stored(int, Dirs | Files)
     nameFilters = _stored("QStringList", [])

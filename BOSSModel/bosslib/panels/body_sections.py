@@ -55,7 +55,7 @@ def needed(field: PathField, what: str) -> Path:
 class ExportSection(Section):
     def __init__(self, panel: Panel, folder: Callable[[], Any], model: Callable[[], Path | None]) -> None:
         super().__init__(panel, "Export", collapsed=True)
-        self.fields = own = FormatFields(self, "nifti")
+        self.files = own = FormatFields(self, "nifti")
         self.export_button = self.job_button(
             "Export body",
             "Write the body as a phantom or as meshes.",
@@ -80,7 +80,7 @@ class CohortSection(Section):
         self.seed = self.add("Seed", NumberField(0, 0, 999_999), "The same seed gives the same bodies.")
         self.patient = PatientFields(self)
         self.posture = self.add("Posture", posture_field(), "How the bodies lie.")
-        self.fields = FormatFields(self, "meshes")
+        self.files = FormatFields(self, "meshes")
         self.sample_button = self.job_button(
             "Write cohort",
             "Draw random bodies from the model, and write each to a subfolder, with a manifest.",
@@ -95,8 +95,8 @@ class CohortSection(Section):
             seed=int(self.seed.get()),
             patient=self.patient.get(),
             posture=self.posture.get(),
-            output=needed(self.fields.folder, "folder"),
-            format=self.fields.format.get(),
-            spacing_mm=self.fields.spacing.get(),
+            output=needed(self.files.folder, "folder"),
+            format=self.files.format.get(),
+            spacing_mm=self.files.spacing.get(),
             model=self._model(),
         )

@@ -31,7 +31,7 @@ class CheckSection(Section):
             lambda progress: check_job(inputs(), patient(), model(), progress),
             lambda checked: f"Alarms: {len(checked.alarms)}. The z-scores are against {checked.reference}.",
         )
-        self.findings = TableView("A score of 1 or more is an alarm, and less a note. Click one to see it.", 5)
+        self.findings = TableView("A score of 1 or more is an alarm, and less a note. Click one to see it.", 3)
         self.volumes = TableView("Each label's volume. A structure that the scan cuts has no z-score.", 5)
         for widget in (self.check_button, self.findings.widget, self.volumes.widget):
             self.form.addRow(widget)

@@ -2,16 +2,18 @@
 
 from typing import Any
 
-import qt
 import slicer
 
 from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
+from bosslib.estimation.default_patient import Estimate
 from bosslib.estimation.methods import METHODS
 from bosslib.estimation.uncertainty import COVERAGE
+from bosslib.files.model_file import model_file
 from bosslib.files.scene_content import FINDINGS_TABLE, Kind
 from bosslib.model.skeleton import Pose
 from bosslib.panels.body_sections import ColouringField, ExportSection, posture_field
+from bosslib.panels.correction_fields import CorrectionFields
 from bosslib.panels.explorer import SETTLING_MS
 from bosslib.panels.fields import CheckField, ChoiceField, NodeField
 from bosslib.panels.panel import Panel, Section, centre_views
@@ -29,12 +31,13 @@ from bosslib.scene.estimate_content import (
     ORGANS_TABLE,
     estimate_content,
 )
-from bosslib.scene.estimates import Wish, body_in, drop_comparison, estimate_job, motion_of, undo_motion
+from bosslib.scene.estimates import Wish, body_in, drop_comparison, estimate_job, motion_of, rough_vertices, undo_motion
 from bosslib.scene.folders import find_folder
 from bosslib.scene.jobs import Job
 from bosslib.scene.live import move
 from bosslib.scene.results import MOTION_ROLE, bring_forward, distances, show
 from bosslib.scene.tables import column_of, table_in
+from bosslib.surfaces.corrections import Corrections
 from bosslib.workflows.estimate import EstimateResult
 
 NETWORK = "network"  # importing torch takes seconds, so this method runs in the worker alone
@@ -53,12 +56,14 @@ class EstimatorPanel(Panel):
         self.patient.add(Section(self, "Further measurements", collapsed=True), FURTHER)
         self._add_scan(Section(self, "Scan"))
         self._add_results(Section(self, "Results"))
+        self._add_intervals(Section(self, "Expected ranges", collapsed=True))
         self.export = ExportSection(self, self.folder, lambda: self.model.path)
-        self.model = Section(self, "Advanced", collapsed=True).add_model(self._model_changed)
+        advanced = Section(self, "Advanced", collapsed=True)
+        self.model, self.corrections = advanced.add_model(self._model_changed), CorrectionFields(advanced)
         self.open()
 
     def inputs(self) -> Inputs:
-        return Inputs(self.segmentation.get(), self.ct.get())
+        return Inputs(self.segmentation.get(), self.ct.get(), corrections=self.corrections.get())
 
     def placed(self) -> Any:
         """The folder of the default patient on the chosen scan, if it has been placed."""
@@ -82,7 +87,7 @@ class EstimatorPanel(Panel):
         self.motion.follow(motion)
         self.estimate_button.text = "Place on scan" if self.inputs().owner else "Show default patient"
         self.posture.widget.enabled = not placed
-        self.by_hand.widget.enabled, self.undo_button.enabled = bool(placed), bool(motion)
+        self.by_hand.widget.visible, self.undo_button.visible = bool(placed), bool(motion)
         with self.settings.quietly():
             self.by_hand.set(bool(motion and motion.GetDisplayNode() and motion.GetDisplayNode().GetEditorVisibility()))
         self.colouring.refresh()
@@ -90,7 +95,8 @@ class EstimatorPanel(Panel):
             view.show(table_in(folder, title))
         self.summary.text = distances(column_of(self.tables[COMPARISON_TABLE].table, DISTANCE_COLUMN))
         self.summary.visible = bool(self.summary.text)
-        self.intervals.visible = bool(self.tables[ORGANS_TABLE].table.rows)
+        self.results.widget.visible = folder is not None
+        self.intervals.widget.visible = bool(self.tables[ORGANS_TABLE].table.rows)
 
     def reset(self) -> None:
         super().reset()
@@ -131,34 +137,33 @@ class EstimatorPanel(Panel):
         )
         self.estimate_button.styleSheet = "font-weight: bold"
         section.add_row(self.estimate_button)
-        self.by_hand = section.add(
-            "Position",
-            CheckField("Move by hand"),
-            "Show handles in the views that shift and turn the body.",
-            self._handles,
-            keep=False,
-        )
+        self.by_hand = CheckField("Move by hand")
+        self.by_hand.widget.toolTip = "Show handles in the views that shift and turn the body."
+        self.settings.watch(self.by_hand, None, self._handles)
         self.undo_button = section.button(
             "Undo move", "Put the body back where BOSS placed it.", lambda: undo_motion(self.placed())
         )
-        section.add_row(self.undo_button)
+        section.add_row(self.by_hand.widget, self.undo_button)
 
     def _add_results(self, section: Section) -> None:
         self.results, self.colouring = section, ColouringField(section, self.folder)
-        self.summary = qt.QLabel()
-        self.intervals = qt.QLabel(f"The model expects {COVERAGE:.0%} of such patients within these bounds:")
-        self.summary.wordWrap = self.intervals.wordWrap = True
+        self.summary = section.add_text()
         self.tables = {
             FINDINGS_TABLE: TableView("What you should know about this estimate.", 3),
             COMPARISON_TABLE: TableView("The default patient against the scan, within it. Click a row to see it."),
-            ORGANS_TABLE: TableView(
-                "Each organ's volume, and how far off its centre may be. Click a row to see it.", 5
-            ),
-            MEASURES_TABLE: TableView("Girths and lengths of the body.", 4),
         }
-        findings, comparison, *bounds = (view.widget for view in self.tables.values())
-        for widget in (findings, self.summary, comparison, self.intervals, *bounds):
-            section.form.addRow(widget)
+        for view in self.tables.values():
+            section.form.addRow(view.widget)
+
+    def _add_intervals(self, section: Section) -> None:
+        self.intervals = section
+        section.add_text(f"The model expects {COVERAGE:.0%} of such patients within these bounds.")
+        for title, tooltip in {
+            ORGANS_TABLE: "Each organ's volume, and how far off its centre may be. Click a row to see it.",
+            MEASURES_TABLE: "Girths and lengths of the body.",
+        }.items():
+            self.tables[title] = TableView(tooltip)
+            section.form.addRow(self.tables[title].widget)
 
     def _placed_pose(self) -> Pose | None:
         if self._pose is None and (placed := self.placed()):
@@ -167,30 +172,34 @@ class EstimatorPanel(Panel):
 
     def _follow(self) -> None:
         self._stop_estimating()
-        if (result := self._now()) and not move(self.folder(), result.template, result.body.vertices):
-            self._show(result)
+        if (now := self._now()) and not move(self.folder(), now[0].model.template, rough_vertices(*now)):
+            self._show(*now)
         self.settling.start()
 
     def _settle(self) -> None:
         self.settling.stop()
         self._stop_estimating()
-        if result := self._now():
-            self._show(result)
-        if not self.patient_section.message.text and (self.placed() or not result):
+        if now := self._now():
+            self._show(*now)
+        if not self.patient_section.message.text and (self.placed() or not now):
             self._update_in_worker()
 
-    def _now(self) -> EstimateResult | None:
-        """A slider passes through values that the model does not cover, which deserves no dialog."""
+    def _now(self) -> tuple[Estimate, Pose] | None:
+        """None if only the worker can make it, or if a slider passes through values that the model does not cover."""
         self.patient_section.say("")
         try:
             wish = self.wish()
-            return None if wish.method == NETWORK else wish.now(self._placed_pose())
+            if wish.method == NETWORK or (self.placed() and self.corrections.get() != Corrections()):
+                return None
+            shape = wish.shape()
+            return shape, self._placed_pose() or shape.posture(wish.posture)
         except InputError as error:
             self.patient_section.say(str(error))
             return None
 
-    def _show(self, result: EstimateResult) -> None:
+    def _show(self, shape: Estimate, pose: Pose) -> None:
         is_new = self.folder() is None
+        result = EstimateResult(shape.model.template, shape.body(pose), shape.uncertainty())
         show(estimate_content(result), self.inputs().owner if self.placed() else None)
         self.refresh()
         if is_new:
@@ -201,6 +210,7 @@ class EstimatorPanel(Panel):
         if self.working:
             self.settling.start()
             return
+        self.results.widget.visible = True  # it shows the progress
         inputs, in_place = (self.inputs(), True) if self.placed() else (Inputs(None), False)
         self.run(self.results, lambda progress: estimate_job(self.wish(), inputs, in_place, progress), lambda _: "")
 
@@ -237,7 +247,7 @@ class EstimatorPanel(Panel):
             self._settle()
 
     def _model_changed(self) -> None:
-        if self.folder() and (self.model.path is None or self.model.path.is_file()):
+        if self.folder() and (self.model.path is None or model_file(self.model.path).is_file()):
             self.settling.start()
 
     def _segmentation_changed(self) -> None:
@@ -253,6 +263,10 @@ class EstimatorPanel(Panel):
         self.scan.say("")
         last, scan = self._last_scan, self.ct.get() or self.segmentation.get()
         self._last_scan = scan
+        if last not in (None, scan) and last is not self.segmentation.get():
+            with self.settings.quietly():
+                self.corrections.clear()
+                self.patient.set(Patient())
         if placed := self.placed():
             self._fill(body_in(placed, self.model.path).patient)
             bring_forward(placed)
@@ -260,8 +274,6 @@ class EstimatorPanel(Panel):
             self._fill(Patient())  # so it stays if the files are refused
             self._fill(patient := Patient().completed_by(stated, strict=False))
             self.scan.say(f"From the scan's files: {patient}.")
-        elif last not in (None, scan) and last is not self.segmentation.get():
-            self._fill(Patient())
         self.refresh()
 
     def _fill(self, patient: Patient) -> None:

@@ -114,6 +114,10 @@ class NumberField(Field):
 
 
 class SliderField(NumberField):
+    def __init__(self, default: float, low: float, high: float, unit: str, decimals: int = 0) -> None:
+        super().__init__(default, low, high, unit, decimals)
+        self.widget.pageStep = (high - low) / 12
+
     def _control(self) -> Any:
         return ctk.ctkSliderWidget()
 
@@ -146,6 +150,7 @@ class PathField(Field):
     def __init__(self, kinds: str = "") -> None:
         self.widget = ctk.ctkPathLineEdit()
         self.widget.filters = ctk.ctkPathLineEdit.Files if kinds else ctk.ctkPathLineEdit.Dirs
+        self.widget.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength  # or a path widens the panel
         if kinds:
             self.widget.nameFilters = [kinds]
         self.signals = [self.widget.currentPathChanged, self.widget.validInputChanged]  # clearing sends only the last

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bosslib.anatomy.terminology import LEFT_OUT
 from bosslib.errors import InputError
 from bosslib.files.label_tables import TABLE_SUFFIXES, built_in_tables, chosen_table
 from bosslib.files.scene_content import Table
@@ -12,7 +13,6 @@ from bosslib.panels.panel import Panel, Section
 from bosslib.panels.table_view import TableView
 from bosslib.scene.matching import (
     CHOICES,
-    LEFT_OUT,
     Match,
     matches,
     name_by_own_file,
@@ -22,6 +22,11 @@ from bosslib.scene.matching import (
 )
 
 TABLE_TOOLTIP = "For a label map that has only numbers: which segmenter made it. TotalSegmentator 2 is total."
+FILE_TOOLTIP = "A file that names the numbers of a label map."
+
+
+def label_file_field() -> PathField:
+    return PathField(f"Label tables (*{' *'.join(TABLE_SUFFIXES)})")
 
 
 def label_table_field() -> ChoiceField:
@@ -52,8 +57,8 @@ class MatchingSection(Section):
         )
         self.file = self.add(
             "or its file",
-            PathField(f"Label tables (*{' *'.join(TABLE_SUFFIXES)})"),
-            "A file that names the numbers of a label map.",
+            label_file_field(),
+            FILE_TOOLTIP,
             lambda: self._name(self.file.get() if Path(self.file.get()).is_file() else None),
             keep=False,
         )

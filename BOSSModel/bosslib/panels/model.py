@@ -30,6 +30,7 @@ class ModelPanel(Panel):
     def __init__(self, logic: Any) -> None:
         super().__init__(logic)
         self._add_study(Section(self, "Study"))
+        self._add_adding(Section(self, "Add cases"))
         self.explorer = Explorer(self, self.model_path)
         self._add_plots(Section(self, "Plots", collapsed=True))
         self._add_card(Section(self, "Model card", collapsed=True))
@@ -52,9 +53,10 @@ class ModelPanel(Panel):
         if self.open_study():
             self.state.text = f"Cases: {len(cases.rows)}" + f", of which {held_back} held back" * bool(held_back) + "."
         else:
-            self.state.text = "No study is open, so this is the model that comes with BOSS."
+            self.state.text = "This is the model that comes with BOSS. To teach it your cases, choose a folder."
         self.create_button.visible = bool(self.study.path) and not self.open_study()
         self.remove_button.visible = bool(cases.rows)
+        self.adding.widget.visible = bool(self.study.path)
         self._show_card()
 
     def reset(self) -> None:
@@ -62,12 +64,11 @@ class ModelPanel(Panel):
         self.explorer.reset()
 
     def _add_study(self, section: Section) -> None:
-        self.study_section, self._typed = section, timer(TYPING_MS, self._model_changed)
+        self._typed = timer(TYPING_MS, self._model_changed)
         self.study = section.add(
             "Study", PathField(), "The folder of your cases and their model, or a new folder.", self._typed.start
         )
-        self.state = qt.QLabel()
-        self.state.wordWrap = True
+        self.state = section.add_text()
         self.create_button = section.job_button(
             "Create study",
             "Start an empty study in this folder, from the model that comes with BOSS.",
@@ -83,8 +84,11 @@ class ModelPanel(Panel):
             self._remove,
             self._removed,
         )
-        for widget in (self.state, self.create_button, self.cases.widget, self.remove_button):
+        for widget in (self.create_button, self.cases.widget, self.remove_button):
             section.form.addRow(widget)
+
+    def _add_adding(self, section: Section) -> None:
+        self.adding = section
         self.body = section.add(
             "Registered body",
             NodeField(FOLDER_CLASS, optional=False, attribute=(KIND_ATTRIBUTE, Kind.REGISTERED.value)),
@@ -161,7 +165,7 @@ class ModelPanel(Panel):
         self.explorer.model_changed()
         if reason := result.held_back.get(result.added[0]):
             return f"{result.added[0]} is in the study, but held back from its model. {reason}"
-        return f"Added {result.added[0]}. To register or estimate with the study, choose {result.model_path} as Model."
+        return f"Added {result.added[0]}. To register or estimate with the study, choose its model.boss under Advanced."
 
     def _cohort_added(self, result: Any) -> str:
         self.explorer.model_changed()

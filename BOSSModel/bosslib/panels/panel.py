@@ -112,12 +112,10 @@ class Section:
     """Under its controls it shows the progress of its jobs, and what came of the last."""
 
     def __init__(self, panel: Panel, title: str, collapsed: bool = False) -> None:
-        self.panel, self.title = panel, title
-        self.widget, self.form, self.message = ctk.ctkCollapsibleButton(), qt.QFormLayout(), qt.QLabel()
+        self.panel, self.title, self.fields = panel, title, list[Field]()
+        self.widget, self.form, self.message = ctk.ctkCollapsibleButton(), qt.QFormLayout(), _plain_label("")
         self.strip, self.progress_bar, self.cancel_button = qt.QWidget(), qt.QProgressBar(), qt.QPushButton("Cancel")
         self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
-        self.message.wordWrap = True
-        self.message.setTextFormat(qt.Qt.PlainText)
         self.cancel_button.toolTip = "Stop, and leave the scene as it was."
         self.cancel_button.clicked.connect(slot(panel.cancel))
         strip, layout = qt.QHBoxLayout(self.strip), qt.QVBoxLayout(self.widget)
@@ -143,12 +141,17 @@ class Section:
             self.form.addRow(f"{label}:", field.widget)
         if field.widget is not None:
             field.widget.toolTip = tooltip
+        self.fields.append(field)
         self.panel.settings.watch(field, re.sub(r"\W", "", f"{self.title} {label}".title()) if keep else None, changed)
         return field
 
     def add_model(self, changed: Callable[[], Any] | None = None) -> PathField:
         tooltip = "A study's model.boss. Leave it empty for the model that comes with BOSS."
         return self.add("Model", PathField("BOSS models (*.boss)"), tooltip, changed)
+
+    def add_text(self, text: str = "") -> Any:
+        self.form.addRow(label := _plain_label(text))
+        return label
 
     def add_row(self, *widgets: Any) -> None:
         row = qt.QHBoxLayout()
@@ -173,6 +176,13 @@ class Section:
     def say(self, text: str) -> None:
         self.message.text = text
         self.message.visible = bool(text)
+
+
+def _plain_label(text: str) -> Any:
+    label = qt.QLabel(text)
+    label.wordWrap = True
+    label.setTextFormat(qt.Qt.PlainText)
+    return label
 
 
 def centre_views(slices: bool = False) -> None:

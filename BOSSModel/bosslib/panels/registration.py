@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import qt
 import slicer
 
 from bosslib.anatomy.patient import Patient
@@ -10,8 +9,15 @@ from bosslib.files.cases import CaseFiles
 from bosslib.files.scene_content import FINDINGS_TABLE, STRUCTURES_TABLE, Kind
 from bosslib.panels.body_sections import CohortSection, ColouringField, ExportSection, needed
 from bosslib.panels.check_section import CheckSection
-from bosslib.panels.fields import CheckField, ChoiceField, NodeField, NumberField, PathField
-from bosslib.panels.matching_section import TABLE_TOOLTIP, MatchingSection, label_table_field
+from bosslib.panels.correction_fields import CorrectionFields
+from bosslib.panels.fields import ChoiceField, NodeField, NumberField, PathField
+from bosslib.panels.matching_section import (
+    FILE_TOOLTIP,
+    TABLE_TOOLTIP,
+    MatchingSection,
+    label_file_field,
+    label_table_field,
+)
 from bosslib.panels.panel import Panel, Section, centre_views
 from bosslib.panels.patient_fields import PatientFields
 from bosslib.panels.table_view import TableView
@@ -23,7 +29,7 @@ from bosslib.scene.registration import complete_job, register_job, surfaces_job
 from bosslib.scene.results import bring_forward, summary
 from bosslib.scene.scans import example_job, load_job
 from bosslib.scene.tables import table_in
-from bosslib.surfaces.corrections import FLIPS, MM_PER_UNIT, VOXEL_RANGE_MM, Corrections
+from bosslib.surfaces.corrections import Corrections
 
 KINDS = Kind.REGISTERED, Kind.SURFACES
 SOURCE_EVENTS = (
@@ -76,17 +82,17 @@ class RegistrationPanel(Panel):
             self._offered_ct = ct  # once, so that the user can do without it
             self.ct.set(ct)
         self.segmentation.widget.enabled = self.models.get() is None
-        self.example_button.visible = self.source is None
+        self.example_button.visible = self.hint.visible = self.source is None
         self.matching.refresh()
         folders = {kind: folder for kind in KINDS if (folder := self.folder(kind))}
         with self.settings.quietly():
             self.shown.offer({kind: kind.capitalize() for kind in folders})
             self.shown.set(next((kind for kind, folder in folders.items() if folder.GetVisibility()), None))
         folder = self.folder(self.shown.get())
-        self.shown.widget.enabled = folder is not None
+        self.results.widget.visible = folder is not None
         self.colouring.refresh()
         self.checks.show(self.folder(Kind.CHECKED))
-        self.summary.text = summary(folder) if folder else "Nothing yet. Press Register."
+        self.summary.text = summary(folder) if folder else ""
         self.findings.show(table_in(folder, FINDINGS_TABLE))
         self.errors.show(table_in(folder, STRUCTURES_TABLE))
 
@@ -95,19 +101,29 @@ class RegistrationPanel(Panel):
 
         def job(_progress: Any) -> Job:
             source = self.load_file.path or needed(self.load_folder, "folder or file")
-            return load_job(CaseFiles(source, self.load_ct.path, self.load_labels.get()))
+            labels = self.load_table.get() or self.load_labels.get()
+            return load_job(
+                CaseFiles(source, self.load_ct.path, labels, corrections=Corrections(self.load_frame.get()))
+            )
 
         def loaded(inputs: Inputs) -> str:
             section.widget.collapsed = True
+            for field in section.fields:  # or this scan's CT would go with the next one's labels
+                field.set(field.default)
             return self._loaded(inputs)
 
         tooltip = "A folder of masks, as TotalSegmentator writes it; of meshes or DICOM files; or a case folder."
         self.load_folder = section.add("Folder", PathField(), tooltip, keep=False)
         tooltip = "A label map, a .seg.nrrd, a DICOM SEG or an RTSTRUCT. It goes before the folder."
         self.load_file = section.add("or file", PathField("All files (*)"), tooltip, keep=False)
-        tooltip = "Optional. An image file, or the path of a DICOM folder. A case folder brings its own."
+        tooltip = "Optional. An image file, or any one file of a DICOM series. A case folder brings its own."
         self.load_ct = section.add("CT", PathField("All files (*)"), tooltip, keep=False)
         self.load_labels = section.add("Label table", label_table_field(), TABLE_TOOLTIP, keep=False)
+        self.load_table = section.add("or its file", label_file_field(), FILE_TOOLTIP, keep=False)
+        frames = ChoiceField({None: "As the files say", "LPS": "LPS", "RAS": "RAS"})
+        self.load_frame = section.add(
+            "Mesh frame", frames, "The coordinates of mesh files that do not say.", keep=False
+        )
         self.load_button = section.job_button("Load", "Read them as boss register does, into the scene.", job, loaded)
         section.add_row(self.load_button)
 
@@ -150,17 +166,21 @@ class RegistrationPanel(Panel):
             self._made,
         )
         self.register_button.styleSheet = "font-weight: bold"
+        self.hint = section.add_text(
+            "The scene has no segmentation. Use Load from files, or drop its file on Slicer and choose "
+            "Segmentation under Description."
+        )
         section.add_row(self.example_button)
         section.add_row(self.surfaces_button, self.register_button)
 
     def _add_results(self, section: Section) -> None:
+        self.results = section
         self.shown = section.add("Show", ChoiceField([]), "Which result of this scan to show.", self._show, keep=False)
         self.colouring = ColouringField(section, lambda: self.folder(self.shown.get()))
-        self.summary = qt.QLabel()
-        self.summary.wordWrap = True
-        self.findings = TableView("What you should know about this case. Click one to see it in the views.", 4)
+        self.summary = section.add_text()
+        self.findings = TableView("What you should know about this case. Click one to see it in the views.", 3)
         self.errors = TableView("Each structure's mean distance to the scan. Click one to see it in the views.")
-        for widget in (self.summary, self.findings.widget, self.errors.widget):
+        for widget in (self.findings.widget, self.errors.widget):
             section.form.addRow(widget)
 
     def _add_completion(self, section: Section) -> None:
@@ -197,9 +217,12 @@ class RegistrationPanel(Panel):
                 self.patient.set(Patient())
                 self.corrections.clear()
             self.matching.forget_table()
+            for section in self.sections:
+                section.say("")
         self.refresh()
 
     def _loaded(self, inputs: Inputs) -> str:
+        self.models.set(None)
         self.segmentation.set(inputs.source)
         self.ct.set(inputs.ct)
         centre_views(slices=True)
@@ -212,41 +235,3 @@ class RegistrationPanel(Panel):
     def _show(self) -> None:
         bring_forward(self.folder(self.shown.get()))
         self.refresh()
-
-
-class CorrectionFields:
-    """Error messages name the command line's options, so the tooltips do too."""
-
-    def __init__(self, section: Section) -> None:
-        self.flip = section.add(
-            "Header mirrors",
-            ChoiceField({None: "Nothing", **{way: way for way in FLIPS}}),
-            "--flip: the way in which the file's header mirrors the anatomy.",
-        )
-        self.unit = section.add("Unit", ChoiceField(list(MM_PER_UNIT)), "--unit: of the coordinates in the files.")
-        self.voxel_size = [
-            section.add(
-                f"Voxel size {axis}",
-                NumberField(None, 0, VOXEL_RANGE_MM[1], "mm", 3, lowest="As in the header"),
-                "--voxel-size: the true size of the voxels, if the header has a placeholder. Give all three.",
-            )
-            for axis in "IJK"
-        ]
-        self.swap_sides = section.add("Sides swapped", CheckField(), "--swap-sides: every label says left for right.")
-        self.situs_inversus = section.add(
-            "Situs inversus", CheckField(), "--situs-inversus: the patient's organs really are mirrored."
-        )
-
-    def get(self) -> Corrections:
-        sizes = tuple(field.get() or 0.0 for field in self.voxel_size)
-        return Corrections(
-            flip=self.flip.get(),
-            voxel_size_mm=sizes if any(sizes) else None,
-            unit=self.unit.get(),
-            swap_sides=self.swap_sides.get(),
-            situs_inversus=self.situs_inversus.get(),
-        )
-
-    def clear(self) -> None:
-        for field in (self.flip, self.unit, *self.voxel_size, self.swap_sides, self.situs_inversus):
-            field.set(field.default)

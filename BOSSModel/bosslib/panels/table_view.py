@@ -8,10 +8,12 @@ from typing import Any
 import qt
 
 from bosslib.files.scene_content import PLACE, Table
-from bosslib.panels.dialogs import slot
+from bosslib.panels.dialogs import slot, with_controls
 from bosslib.scene.views import jump_to
 
-ROW_PIXELS = 22
+ROW_PIXELS, LINE_PIXELS, LETTERS_A_LINE = 22, 16, 55
+MESSAGE = "Message"
+HIDDEN = (*PLACE, "Finding")  # a finding's message says more than its code
 
 
 class TableView:
@@ -20,11 +22,12 @@ class TableView:
         self.widget = qt.QTableWidget()
         self.widget.toolTip = tooltip
         self.widget.alternatingRowColors = True
-        self.widget.showGrid = self.widget.wordWrap = False
+        self.widget.showGrid = False
         self.widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self.widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
         self.widget.verticalHeader().visible = False
         self.widget.verticalHeader().defaultSectionSize = ROW_PIXELS
+        self.widget.setVerticalScrollMode(qt.QAbstractItemView.ScrollPerPixel)
         self.widget.horizontalHeader().stretchLastSection = True
         self.widget.horizontalHeader().setSortIndicator(-1, qt.Qt.AscendingOrder)
         self.widget.itemSelectionChanged.connect(slot(selected or (lambda: None)))
@@ -36,17 +39,27 @@ class TableView:
         self.widget.visible = bool(table.rows)
         if repr(table) == repr(self.table):  # keep the selection; NaN differs from itself
             return
-        self.table, shown = table, [index for index, title in enumerate(table.columns) if title not in PLACE]
+        self.table, shown = table, [index for index, title in enumerate(table.columns) if title not in HIDDEN]
         self.widget.sortingEnabled = False
         self.widget.clearSelection()
         self.widget.rowCount, self.widget.columnCount = len(table.rows), len(shown)
-        self.widget.setHorizontalHeaderLabels([table.columns[index] for index in shown])
+        self.widget.setHorizontalHeaderLabels([table.columns[index].replace(" (", "\n(") for index in shown])
         for number, row in enumerate(table.rows):
             for column, index in enumerate(shown):
                 self.widget.setItem(number, column, _item(row[index], number))
         self.widget.sortingEnabled = True
-        self.widget.resizeColumnsToContents()
-        self.widget.setFixedHeight(ROW_PIXELS * (min(len(table.rows), self._most_rows) + 2))
+        self._fit()
+
+    def _fit(self) -> None:
+        """Messages are wrapped, in the last column. The height is a guess, since the width is not known yet."""
+        view, rows = self.widget, self.table.rows[: self._most_rows]
+        view.wordWrap = wraps = MESSAGE in self.table.columns
+        view.horizontalHeader().visible = view.columnCount > 1
+        view.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents if wraps else qt.QHeaderView.Fixed)
+        for column in range(view.columnCount - wraps):
+            view.resizeColumnToContents(column)
+        lines = sum(len(row[self.table.columns.index(MESSAGE)]) // LETTERS_A_LINE for row in rows) if wraps else 0
+        view.setFixedHeight(ROW_PIXELS * (len(rows) + min(view.columnCount, 2)) + LINE_PIXELS * lines)
 
     def selected(self) -> list[int]:
         """Indices into the table's rows, however the user has sorted them."""
@@ -63,9 +76,10 @@ def _item(value: str | float, row: int) -> Any:
     item = qt.QTableWidgetItem()
     item.setData(qt.Qt.UserRole, str(row))
     if isinstance(value, str):
-        item.setText(value)
-        if len(value) > 30:
-            item.setToolTip(f"<p>{html.escape(value)}</p>")
+        item.setText(text := with_controls(value))
+        if len(text) > 30:
+            item.setToolTip(f"<p>{html.escape(text)}</p>")
     elif math.isfinite(value):
-        item.setData(qt.Qt.DisplayRole, round(float(value), 2 if abs(value) < 10 else 1))
+        item.setData(qt.Qt.DisplayRole, round(float(value), 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0))
+        item.setTextAlignment(qt.Qt.AlignCenter)
     return item

@@ -17,8 +17,10 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform, vtkTransform
 
+from bosslib.anatomy.findings import Finding
 from bosslib.anatomy.patient import Statement, Statements
 from bosslib.errors import InputError
+from bosslib.files.meshes import is_mesh
 from bosslib.files.patients import stated_in_dicom
 from bosslib.files.scene_content import Layer
 from bosslib.geometry.arrays import Floats
@@ -27,15 +29,24 @@ from bosslib.geometry.polydata import from_polydata
 from bosslib.geometry.transforms import transformed
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.progress import Progress, silent
-from bosslib.scene.matching import Match, is_segmentation, matches, models_beside, name_by_own_file, numbered_segments
-from bosslib.scene.snapshots import AIR_HU, Snapshot, Warp, around, corners, spanning
+from bosslib.scene.matching import (
+    Match,
+    is_segmentation,
+    matches,
+    models_beside,
+    name_by_own_file,
+    numbered_segments,
+    tag_of,
+)
+from bosslib.scene.snapshots import AIR_HU, Snapshot, Warp, spanning
 from bosslib.surfaces.corrections import Corrections
 from bosslib.surfaces.segmentation import Case, Segmentation
 
 CT_CLASS, SEGMENTATION_CLASS = "vtkMRMLScalarVolumeNode", "vtkMRMLSegmentationNode"
 LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
 REFERENCE_GEOMETRY = slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName()
-STATED_ATTRIBUTE = "BOSS.Stated"
+# What BOSS's own readers found, and a node has no place for. Each holds JSON.
+STATED_ATTRIBUTE, FINDINGS_ATTRIBUTE, EXTENT_TAG = "BOSS.Stated", "BOSS.Findings", "BOSS.Extent"
 WARP_SPACING_MM = 5.0
 
 
@@ -77,12 +88,15 @@ class Inputs:
                 "Choose the label table of yours under Structures."
             )
         labels = tuple(dict.fromkeys(each.label for each in found))
+        noted = json.loads(self.source.GetAttribute(FINDINGS_ATTRIBUTE) or "[]")
+        findings = tuple(Finding(code, tuple(names), *rest) for code, names, *rest in noted)
         if is_segmentation(self.source) and self.source.GetSegmentation().GetSourceRepresentationName() == LABELMAP:
-            case = replace(case, segmentation=Segmentation(empty=labels))
-            return taken(case, *_layers(self.source, found, progress))
+            case = replace(case, segmentation=Segmentation(empty=labels, findings=findings))
+            return taken(case, *_layers(self.source, found, progress), extents=_extents(self.source, found))
         meshes = _meshes(self.source, found, progress)
         empty = tuple(label for label in labels if label not in meshes)
-        return taken(replace(case, segmentation=Segmentation(meshes=meshes, empty=empty)))
+        case = replace(case, segmentation=Segmentation(meshes=meshes, empty=empty, findings=findings))
+        return taken(case, mesh_files={} if is_segmentation(self.source) else _read_as_lps(found))
 
 
 def ct_of(source: Any) -> Any:
@@ -164,6 +178,26 @@ def _layers(node: Any, found: Sequence[Match], progress: Progress) -> tuple[list
     return layers, scan, _warp(node, spanning(layers, scan), progress) if layers and matrix is None else None
 
 
+def _extents(node: Any, found: Sequence[Match]) -> dict[str, Grid]:
+    tags = {each.label: tag_of(node.GetSegmentation().GetSegment(each.key), EXTENT_TAG) for each in found}
+    if (matrix := world_matrix(node)) is None:
+        return {}
+    stored = {label: json.loads(text) for label, text in tags.items() if text}
+    return {label: Grid(tuple(shape), matrix @ index_to_ras) for label, (shape, index_to_ras) in stored.items()}
+
+
+def _read_as_lps(found: Sequence[Match]) -> dict[str, Path]:
+    """The files of the models in use, unless the user has said that they are RAS or has put them under a transform."""
+    files = {}
+    for each in found:
+        storage = (model := slicer.mrmlScene.GetNodeByID(each.key)).GetStorageNode()
+        if each.structure and storage and storage.GetCoordinateSystem() == storage.CoordinateSystemLPS:
+            path = Path(storage.GetFileName() or "")
+            if is_mesh(path) and path.is_file() and not model.GetParentTransformNode():
+                files[each.label] = path
+    return files
+
+
 def _grid(image: Any, get_matrix: Any, to_world: Floats | None) -> Grid:
     matrix = vtkMatrix4x4()
     get_matrix(matrix)
@@ -179,8 +213,8 @@ def _volume(image: Any, grid: Grid) -> Volume:
 def _warp(node: Any, own: Grid, progress: Progress) -> Warp:
     """Sampled slice by slice, since inverting a transform is slow and the worker cannot be handed one."""
     samples = np.stack(np.meshgrid(*(np.linspace(0, size - 1, 12) for size in own.shape)), -1).reshape(-1, 3)
-    grid = around(own, in_world(transformed(samples, own.index_to_ras), node))
-    lattice = Grid.covering(corners(grid).min(axis=0), corners(grid).max(axis=0), WARP_SPACING_MM)
+    grid = own.around(in_world(transformed(samples, own.index_to_ras), node))
+    lattice = Grid.covering(grid.corners.min(axis=0), grid.corners.max(axis=0), WARP_SPACING_MM)
     points = transformed(np.argwhere(np.ones(lattice.shape, bool)), lattice.index_to_ras).reshape(
         lattice.shape[0], -1, 3
     )

@@ -10,9 +10,11 @@ import slicer
 import slicer.util
 
 from bosslib.anatomy.patient import Patient
-from bosslib.estimation.default_patient import estimated
+from bosslib.errors import InputError
+from bosslib.estimation.default_patient import Estimate, estimated
 from bosslib.estimation.methods import DEFAULT_METHOD
 from bosslib.files.scene_content import TABLE_ROLE, Content, Kind
+from bosslib.geometry.arrays import Floats
 from bosslib.model.body import Body
 from bosslib.model.skeleton import Pose
 from bosslib.progress import Progress, silent
@@ -25,7 +27,8 @@ from bosslib.scene.live import model_at
 from bosslib.scene.models import models_in
 from bosslib.scene.results import MOTION_ROLE, show, stored_body
 from bosslib.scene.views import show_on_slices
-from bosslib.workflows.estimate import EstimateOptions, EstimateResult
+from bosslib.surfaces.corrections import Corrections
+from bosslib.workflows.estimate import EstimateOptions
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,21 @@ class Wish:
     posture: str = "arms_down"  # unless it lies on a scan
     model: Path | None = None
 
-    def now(self, pose: Pose | None) -> EstimateResult:
-        """Without looking at any scan."""
-        model = model_at(self.model)
-        shape = estimated(model, self.patient, self.method)
-        return EstimateResult(model.template, shape.body(pose or shape.posture(self.posture)), shape.uncertainty())
+    def shape(self) -> Estimate:
+        return estimated(model_at(self.model), self.patient, self.method)
+
+
+def rough_vertices(shape: Estimate, pose: Pose) -> Floats:
+    """(V, 3) for a slider on its way: those of its body, before the skin is kept clear of the bones."""
+    template = shape.model.template
+    return template.posed(template.shaped(shape.coefficients + shape.model.space.correction(pose.rotations)), pose)
 
 
 def estimate_job(wish: Wish, inputs: Inputs, in_place: bool = False, progress: Progress = silent) -> Job:
     """On the scan, if the inputs have one. `in_place` keeps its default patient where it is, and only compares."""
     owner = inputs.owner
+    if owner and not inputs.source and inputs.corrections not in (None, Corrections()):
+        raise InputError("A scan is corrected by its segmentation. Choose that too, or leave the corrections out.")
     snapshot = inputs.snapshot(progress, bare_ct=True) if owner else None
     placed = stored_body(find_folder(Kind.ESTIMATED, owner)) if in_place else None
     options = EstimateOptions(wish.patient, model=wish.model, method=wish.method, posture=wish.posture)
@@ -55,7 +63,7 @@ def estimate_job(wish: Wish, inputs: Inputs, in_place: bool = False, progress: P
         folder = show(content, owner)
         if not in_place:
             undo_motion(folder)
-        if inputs.ct and not in_place:
+        if inputs.ct and not in_place and not content.ct:
             show_on_slices(inputs.ct)
         return folder
 

@@ -13,7 +13,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import SIDES, VERTEBRAE
 from bosslib.errors import InputError
-from bosslib.files.model_file import read_model
+from bosslib.files.model_file import model_file, read_model
 from bosslib.files.scene_content import Kind, body_content
 from bosslib.geometry.arrays import Floats
 from bosslib.model.body import Body
@@ -54,7 +54,8 @@ class Setting:
 
 def model_at(path: Path | None) -> BodyModel:
     """Read again only once the file has changed."""
-    return _model(path, path.stat().st_mtime_ns) if path and path.is_file() else read_model(path)
+    file = path and model_file(path)
+    return _model(file, file.stat().st_mtime_ns) if file and file.is_file() else read_model(path)
 
 
 @lru_cache(maxsize=2)

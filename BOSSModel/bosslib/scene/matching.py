@@ -15,15 +15,13 @@ from vtkmodules.vtkCommonCore import reference
 
 from bosslib.anatomy.labels import EXTRA_BONES, REGIONS, meaning_of
 from bosslib.anatomy.structures import STRUCTURES
-from bosslib.anatomy.terminology import Codes, coded_label, segment_label
+from bosslib.anatomy.terminology import CHOICE_TAG, LEFT_OUT, Codes, coded_label, segment_label
 from bosslib.errors import InputError
 from bosslib.files.folders import labels_of
 from bosslib.files.images import is_image, open_image
 from bosslib.files.label_tables import find_label_names
 from bosslib.files.scene_content import STRUCTURE_ATTRIBUTE
 
-CHOICE_TAG = "BOSS.TakenFor"  # of a segment; an attribute of a model
-LEFT_OUT = "left out"
 CHOICES = sorted({*REGIONS, *EXTRA_BONES, *(part for each in STRUCTURES.values() for part in each.parts)})
 _NUMBERED = re.compile(r"Segment_(\d+)")  # as Slicer names the values of a bare label map
 
@@ -43,6 +41,11 @@ class Match(NamedTuple):
 
 def is_segmentation(source: Any) -> bool:
     return bool(source.IsA("vtkMRMLSegmentationNode"))
+
+
+def tag_of(segment: Any, name: str) -> str:
+    text: Any = reference("")
+    return str(text.get()) if segment.GetTag(name, text) else ""
 
 
 def models_beside(model: Any) -> list[Any]:
@@ -67,7 +70,10 @@ def matches(source: Any) -> list[Match]:
             for node, file in zip(models, files, strict=True)
         ]
     segments = {key: source.GetSegmentation().GetSegment(key) for key in source.GetSegmentation().GetSegmentIDs()}
-    return [_match(key, each.GetTerminology(), key, each.GetName(), _choice(each)) for key, each in segments.items()]
+    return [
+        _match(key, each.GetTerminology(), key, each.GetName(), tag_of(each, CHOICE_TAG))
+        for key, each in segments.items()
+    ]
 
 
 def take_for(source: Any, key: str, label: str | None) -> None:
@@ -114,11 +120,6 @@ def _label_map_of(source: Any) -> Path | None:
     storage = source.GetStorageNode()
     path = Path((storage and storage.GetFileName()) or "")
     return path if is_image(path) and not path.name.endswith(".seg.nrrd") and path.is_file() else None
-
-
-def _choice(segment: Any) -> str:
-    text: Any = reference("")
-    return str(text.get()) if segment.GetTag(CHOICE_TAG, text) else ""
 
 
 def _match(key: str, terminology: str, identifier: str | None, name: str | None, choice: str | None) -> Match:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,16 @@ from bosslib.files.scene_content import WINDOW_HU, Layer, colour_of, layers_of
 from bosslib.geometry.polydata import to_polydata
 from bosslib.geometry.volume import Volume
 from bosslib.scene import tasks
-from bosslib.scene.cases import CT_CLASS, LABELMAP, REFERENCE_GEOMETRY, SEGMENTATION_CLASS, STATED_ATTRIBUTE, Inputs
+from bosslib.scene.cases import (
+    CT_CLASS,
+    EXTENT_TAG,
+    FINDINGS_ATTRIBUTE,
+    LABELMAP,
+    REFERENCE_GEOMETRY,
+    SEGMENTATION_CLASS,
+    STATED_ATTRIBUTE,
+    Inputs,
+)
 from bosslib.scene.jobs import Job
 from bosslib.scene.matching import is_segmentation
 from bosslib.scene.views import show_on_slices
@@ -36,6 +46,12 @@ def add_case(case: Case, name: str, layers: Sequence[Layer] = ()) -> Inputs:
         fill_with_surfaces(node, {label: to_polydata(mesh) for label, mesh in given.meshes.items()})
     for label in given.empty:  # an empty segment says that the structure was looked for
         node.GetSegmentation().AddEmptySegment(label, label, colour_of(label))
+    for label, extent in given.extents.items():
+        if given.grid and (segment := node.GetSegmentation().GetSegment(label)):
+            segment.SetTag(
+                EXTENT_TAG, json.dumps([extent.shape, (given.grid.index_to_ras @ extent.index_to_ras).tolist()])
+            )
+    node.SetAttribute(FINDINGS_ATTRIBUTE, json.dumps([astuple(finding) for finding in given.findings]))
     if case.ct:
         ct = slicer.mrmlScene.AddNewNodeByClass(CT_CLASS, f"{name} CT")
         fill_ct(ct, case.ct)

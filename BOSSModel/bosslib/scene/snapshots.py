@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ from vtkmodules.vtkImagingCore import vtkImageReslice
 
 from bosslib.errors import InputError
 from bosslib.files.cases import in_hu
+from bosslib.files.mesh_frames import placed_meshes
+from bosslib.files.meshes import StoredMesh, read_stored_mesh
 from bosslib.files.scene_content import Layer
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.polydata import filtered
-from bosslib.geometry.transforms import transformed
-from bosslib.geometry.volume import Grid, Volume, box_in, union
+from bosslib.geometry.transforms import FLIP_RAS_LPS
+from bosslib.geometry.volume import Grid, Volume, union
 from bosslib.surfaces.segmentation import Case, Segmentation
 
 AIR_HU = -1000
@@ -43,6 +45,8 @@ class Snapshot:
     warp: Warp | None = None
     ct_warp: Warp | None = None
     ct_name: str = ""
+    extents: Mapping[str, Grid] = field(default_factory=dict)  # of the labels that came on a smaller grid, in the world
+    mesh_files: Mapping[str, Path] = field(default_factory=dict)  # of the models that Slicer has read as LPS
 
     def case(self) -> Case:
         ct, given = self.rest.ct, self.rest.segmentation
@@ -52,11 +56,11 @@ class Snapshot:
         if ct and self.ct_warp:
             ct = _resampled(ct, self.ct_warp.grid, self.ct_warp, AIR_HU)
         if not self.layers:
-            return replace(self.rest, ct=ct)
+            return replace(self.rest, segmentation=self._meshes(ct) if self.mesh_files else given, ct=ct)
         grid = self.warp.grid if self.warp else spanning(self.layers, self.scan)
         parts = defaultdict(list)
         for voxels, labels in self.layers:
-            if self.warp or not _aligned(voxels.grid, grid):
+            if self.warp or not grid.aligned_with(voxels.grid):
                 voxels = _resampled(voxels, grid, self.warp)
             if voxels.voxels.dtype.kind == "f":
                 voxels = Volume(np.rint(voxels.voxels).astype(np.int32), voxels.grid)
@@ -65,8 +69,22 @@ class Snapshot:
                 parts[label].append(masks[label])
         masks = {label: union(parts[label]) for label in given.empty if label in parts}
         empty = tuple(label for label in given.empty if label not in masks)
-        found = Segmentation(masks, grid, empty=empty)
-        return replace(self.rest, segmentation=found if self.scan else found.with_margins(), ct=ct)
+        to_index = np.linalg.inv(grid.index_to_ras)
+        extents = {label: Grid(own.shape, to_index @ own.index_to_ras) for label, own in self.extents.items()}
+        found = replace(given, masks=masks, grid=grid, empty=empty)
+        found = replace(found, extents=extents) if self.scan else found.with_margins()
+        return replace(self.rest, segmentation=found, ct=ct)
+
+    def _meshes(self, ct: Volume | None) -> Segmentation:
+        """Slicer takes a file that does not say its frame for LPS, and keeps no note of that."""
+        given = self.rest.segmentation
+        untagged = {label for label, path in self.mesh_files.items() if not read_stored_mesh(path).frame}
+        stored = {
+            label: StoredMesh(mesh.transformed(FLIP_RAS_LPS), None) if label in untagged else StoredMesh(mesh, "RAS")
+            for label, mesh in given.meshes.items()
+        }
+        folder = next(iter(self.mesh_files.values())).parent
+        return replace(placed_meshes(folder, stored, self.rest.corrections.mesh_frame, ct), empty=given.empty)
 
 
 def spanning(layers: Sequence[Layer], scan: Grid | None) -> Grid:
@@ -76,24 +94,7 @@ def spanning(layers: Sequence[Layer], scan: Grid | None) -> Grid:
     if not all(np.isfinite(grid.index_to_ras).all() and grid.voxel_ml for grid in (*grids, scan or finest)):
         raise InputError("The segmentation has no valid position or spacing. Export it again from the original.")
     lattice = scan if scan and scan.voxel_ml < 1.5 * finest.voxel_ml else finest
-    return around(lattice, np.concatenate([corners(grid) for grid in (scan or finest, *grids)]))
-
-
-def corners(grid: Grid) -> Floats:
-    """(8, 3) RAS mm: the centres of its outermost voxels."""
-    return transformed(np.array(list(product((0, 1), repeat=3))) * np.subtract(grid.shape, 1), grid.index_to_ras)
-
-
-def around(lattice: Grid, points: Floats) -> Grid:
-    """The part of a grid, continued as far as need be, that holds (n, 3) RAS points."""
-    index = np.rint(lattice.index(points)).astype(int)
-    low, high = index.min(axis=0), index.max(axis=0)
-    return lattice.part(low, high - low + 1)
-
-
-def _aligned(part: Grid, grid: Grid) -> bool:
-    same = grid.part(np.array([each.start for each in box_in(grid, part)]), part.shape)
-    return bool(np.abs(grid.index(corners(part)) - grid.index(corners(same))).max() < 0.01)
+    return lattice.around(np.concatenate([grid.corners for grid in (scan or finest, *grids)]))
 
 
 def _resampled(volume: Volume, grid: Grid, warp: Warp | None, outside: float | None = None) -> Volume:
@@ -102,10 +103,10 @@ def _resampled(volume: Volume, grid: Grid, warp: Warp | None, outside: float | N
     back.PostMultiply()
     back.Concatenate(grid.ijk_to_ras.ravel())
     if warp:
-        field, shift = _image(warp.shifts), vtkGridTransform()
-        field.SetOrigin(warp.lattice.index_to_ras[:3, 3])
-        field.SetSpacing(warp.lattice.spacing[::-1])
-        shift.SetDisplacementGridData(field)
+        shifts, shift = _image(warp.shifts), vtkGridTransform()
+        shifts.SetOrigin(warp.lattice.index_to_ras[:3, 3])
+        shifts.SetSpacing(warp.lattice.spacing[::-1])
+        shift.SetDisplacementGridData(shifts)
         back.Concatenate(shift)
     back.Concatenate(np.linalg.inv(volume.grid.ijk_to_ras).ravel())
     reslice = vtkImageReslice()

@@ -116,12 +116,13 @@ def estimate(options: Any, snapshot: Snapshot | None, placed: StoredBody | None,
     from bosslib.workflows.estimate import estimate
 
     pose = placed and placed.read(read_model(options.model).template).pose
-    result = estimate(replace(options, on=snapshot and snapshot.case(), pose=pose), progress)
+    case = snapshot.case() if snapshot else None
+    result = estimate(replace(options, on=case, pose=pose), progress)
     content = estimate_content(result)
     if placed and not np.allclose(placed.motion, np.eye(4)):  # the models stay under the user's transform
         unmoved = _moved(result.template, result.body, np.linalg.inv(placed.motion))
         content = replace(body_content(Kind.ESTIMATED, result.template, unmoved), tables=content.tables)
-    return content
+    return _with_corrected_ct(content, case) if case else content
 
 
 def add(bodies: Sequence[StoredBody], study: Path, model: Path | None, progress: Progress) -> Any:
@@ -139,11 +140,11 @@ def complete(
     model: Path | None,
     progress: Progress,
 ) -> Voxels:
+    from bosslib.surfaces.plausibility import plausible_case
     from bosslib.workflows.complete import CompleteOptions, complete
 
-    options = CompleteOptions(
-        body.read(read_model(model).template), snapshot.case(), output=output, spacing_mm=spacing_mm, model=model
-    )
+    registered, (case, _) = body.read(read_model(model).template), plausible_case(snapshot.case())
+    options = CompleteOptions(registered, case, output=output, spacing_mm=spacing_mm, model=model)
     result = complete(options, progress)
     done = result.completion
     measured = Layer(Volume(done.measured.voxels.view(np.uint8), done.measured.grid), {1: "measured"})

@@ -1,7 +1,7 @@
 """One task in a Python process of its own, with progress, for a caller that must stay responsive.
 
 Caller and worker share a private folder. The worker reads the task from it, prints its progress and leaves the
-outcome. It stops when the task's file is deleted: Slicer's Python is a launcher, and killing that spares the work.
+outcome. It stops when an empty file there is deleted: Slicer's Python is a launcher, and killing that spares the work.
 """
 
 import _thread
@@ -28,6 +28,7 @@ Task = Callable[[Progress], Any]
 """It and what it returns are pickled."""
 
 TASK, OUTCOME = "task.pickle", "outcome.pickle"
+WANTED = "wanted"  # it is never open, so Windows too lets it be deleted at any moment
 PROGRESS_MARK = "BOSS progress "
 CHUNK_BYTES = 1 << 25
 GRACE_S = 2.0  # for a stopped task to remove its drafts
@@ -48,6 +49,7 @@ class Exchange:
         self._folder, self._breathe = Path(tempfile.mkdtemp(prefix="boss-")), breathe
         self._output: deque[str] = deque(maxlen=40)
         try:
+            (self._folder / WANTED).touch()
             with (self._folder / TASK).open("wb") as file:
                 pickle.dump(task, _Chunked(file, breathe), protocol=5)
         except BaseException:
@@ -68,7 +70,7 @@ class Exchange:
             self._output.append(text)
 
     def stop(self) -> None:
-        (self._folder / TASK).unlink(missing_ok=True)
+        (self._folder / WANTED).unlink(missing_ok=True)
 
     def outcome(self) -> Any:
         """What the task returned or raised, once the worker has ended."""
@@ -105,9 +107,12 @@ def serve(folder: Path) -> None:
     def report(share: float, step: str) -> None:
         print(f"\n{PROGRESS_MARK}{json.dumps([float(share), step])}", flush=True)
 
-    threading.Thread(target=_stop_without, args=(folder / TASK,), daemon=True).start()
+    threading.Thread(target=_stop_without, args=(folder / WANTED,), daemon=True).start()
     try:
-        outcome = pickle.loads((folder / TASK).read_bytes())(report)
+        with (folder / TASK).open("rb") as given:
+            task = pickle.load(given)
+        (folder / TASK).unlink()  # so that no scan stays behind if the caller crashes
+        outcome = task(report)
     except (InputError, OSError) as error:
         outcome = InputError(str(error))
     except Exception as error:
