@@ -1,6 +1,6 @@
 """The speed of the Slicer modules, on Slicer's real core libraries and the harness's widgets. No view is drawn.
 
-python Testing/Benchmarks/slicer_modules.py CASE SCORER [--only start surfaces panels]
+python Testing/Benchmarks/slicer_modules.py CASE SCORER [--only start sliders showing surfaces logic panels]
 
 Each time is wall-clock, with the CPU time in brackets. On a busy machine, trust the latter.
 """
@@ -27,6 +27,14 @@ from PySide6 import QtCore
 
 from SlicerHarness.application import MODULES, start
 from SlicerHarness.user import ModuleWindow, choose, pause, press, wait_until
+from SlicerHarness.views import NAMES, FrontView, SliceView, close_views
+
+start()
+
+from BOSSEstimator import BOSSEstimatorLogic
+from bosslib.anatomy.patient import Patient
+from BOSSModel import BOSSModelLogic
+from BOSSRegistration import BOSSRegistrationLogic
 
 START = f"""
 import importlib, time
@@ -60,7 +68,6 @@ def surfaces(given):
     from bosslib.geometry.polydata import from_polydata
     from bosslib.scene.matching import matches
     from bosslib.scene.models import models_in
-    from BOSSRegistration import BOSSRegistrationLogic
 
     logic = BOSSRegistrationLogic()
     node, _ = logic.loadCase(given.case)
@@ -111,7 +118,6 @@ class Heartbeat:
 
     def __init__(self):
         self.timer = QtCore.QTimer(interval=5, timeout=self.beat)
-        self.timer.start()
 
     def beat(self):
         now = np.array([time.perf_counter(), time.thread_time()])
@@ -119,8 +125,10 @@ class Heartbeat:
 
     def during(self, what, action):
         self.longest, self.last = np.zeros(2), np.array([time.perf_counter(), time.thread_time()])
+        self.timer.start()
         action()
         pause()
+        self.timer.stop()
         report(f"longest block: {what}", self.longest, "at most 1500")
         assert not start().dialogs, start().dialogs
 
@@ -134,32 +142,23 @@ def dragging(what, slider, values):
     )
 
 
-def panels(given):
-    from bosslib.scene import results
-    from bosslib.scene.registration import show
-    from BOSSRegistration import BOSSRegistrationLogic
+def rest(panel, timer):
+    wait_until(lambda: not timer.active and not panel.working)
 
+
+def open_views():
+    """Their displayable managers follow the scene, as in the application."""
+    FrontView()
+    for orientation in NAMES:
+        SliceView(None, orientation)
+
+
+def sliders(given):
+    open_views()
     heart, windows = Heartbeat(), []
-    for name in MODULES[::-1]:
+    for name in MODULES:
         heart.during(f"opening {name}", lambda name=name: windows.append(ModuleWindow(name)))
-    registration, model, estimator = (window.panel for window in windows)
-    heart.timer.stop()
-    source, _ = BOSSRegistrationLogic().loadCase(given.case)
-    heart.timer.start()
-
-    contents = []
-    sys.modules["bosslib.scene.registration"].show = lambda content, source: (
-        contents.append(content) or show(content, source)
-    )
-    heart.during("Register", lambda: press(registration, registration.register_button))
-    heart.during("colouring", lambda: choose(registration.colouring, "Distance"))
-    report("a registered body into the scene, again", timed(lambda: results.show(contents[0], source)), "at most 1500")
-    other = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Other")
-    report("a registered body into the scene, new", timed(lambda: results.show(contents[0], other)), "at most 1500")
-
-    def rest(panel, timer):
-        wait_until(lambda: not timer.active and not panel.working)
-
+    estimator, model, _ = (window.panel for window in windows)
     explorer, height = model.explorer, estimator.patient.fields["height_cm"].widget
     heart.during("the first body of BOSS Model", explorer.average_button.click)
     dragging("mode", explorer.modes[0].widget, np.linspace(0.1, 2, 30))
@@ -168,28 +167,93 @@ def panels(given):
     heart.during("the first default patient", lambda: setattr(height, "value", 160.0))
     dragging("height", height, np.arange(161, 191))
     heart.during("the height comes to rest", lambda: rest(estimator, estimator.settling))
-    estimator.segmentation.set(source)
-    heart.during("Place on scan", lambda: press(estimator, estimator.estimate_button))
-    dragging("weight, on the scan", estimator.patient.fields["weight_kg"].widget, np.arange(61, 91))
-    heart.during("the weight comes to rest", lambda: rest(estimator, estimator.settling))
-    estimator.segmentation.set(None)
-    estimator.ct.set(None)
     for method in ("Linear", "Kernel PCA, Gaussian", "Active"):
         heart.during(f"choosing the method {method}", lambda method=method: choose(estimator.method, method))
     dragging("height, with the last of those", height, np.arange(161, 191))
+    estimator.method.set(estimator.method.default)
+    estimator.segmentation.set(BOSSRegistrationLogic().loadCase(given.case)[0])
+    heart.during("Place on scan", lambda: press(estimator, estimator.estimate_button))
+    dragging("weight, on the scan", estimator.patient.fields["weight_kg"].widget, np.arange(61, 91))
+    heart.during("the weight comes to rest", lambda: rest(estimator, estimator.settling))
+    for window in windows:
+        window.close()
+
+
+def showing(given):
+    from bosslib.scene.cases import Inputs
+    from bosslib.scene.registration import register_job
+
+    open_views()
+    job = register_job(Inputs(*BOSSRegistrationLogic().loadCase(given.case)), Patient(), None)
+    content = job.task(lambda *_: None)
+    for what in ("new", "again"):
+        report(f"a registered body into the scene, {what}", timed(lambda: job.finish(content)), "at most 1500")
+
+
+def through_logic(given):
+    """The CPU time leaves out further processes, which only the cohort starts."""
+    registration, made = BOSSRegistrationLogic(), {}
+    with TemporaryDirectory() as scratch:
+        features = {
+            "load": lambda: registration.loadCase(given.case),
+            "surfaces": lambda: registration.createSurfaces(*made["load"]),
+            "register": lambda: registration.register(*made["load"]),
+            "check": lambda: registration.check(*made["load"]),
+            "complete": lambda: registration.complete(*made["load"]),
+            "phantom": lambda: registration.createPhantom(made["register"]),
+            "export": lambda: registration.export(made["register"], "nifti", Path(scratch, "phantom")),
+            "cohort of 10": lambda: registration.sampleCohort(10, Path(scratch, "cohort")),
+            "add to a study": lambda: BOSSModelLogic().addToStudy([made["register"]], Path(scratch, "study")),
+            "estimate on the scan": lambda: BOSSEstimatorLogic().estimate(*made["load"]),
+        }
+        for name, feature in features.items():
+            report(f"logic: {name}", timed(lambda name=name, feature=feature: made.update({name: feature()})))
+
+
+def through_panels(given):
+    """From the click to the result in the scene. The CPU time includes the worker's."""
+    open_views()
+    heart, windows = Heartbeat(), [ModuleWindow(name) for name in MODULES]
+    estimator, model, panel = (window.panel for window in windows)
+
+    def click(what, panel, button):
+        began = np.array([time.perf_counter(), sum(os.times()[:4])])
+        heart.during(what, lambda: press(panel, button))
+        report(f"panel: {what}", np.array([time.perf_counter(), sum(os.times()[:4])]) - began)
+
+    with TemporaryDirectory() as scratch:
+        panel.load_folder.set(str(given.case))
+        for name, field in {"a": panel.export.files.folder, "b": panel.cohort.files.folder, "c": model.study}.items():
+            field.set(str(Path(scratch, name)))
+        for what, button in {
+            "load": panel.load_button,
+            "surfaces": panel.surfaces_button,
+            "register": panel.register_button,
+            "check": panel.checks.check_button,
+            "complete": panel.complete_button,
+            "phantom": panel.export.phantom_button,
+            "export": panel.export.export_button,
+            "cohort of 10": panel.cohort.sample_button,
+        }.items():
+            click(what, panel, button)
+        heart.during("colouring", lambda: choose(panel.colouring, "Distance"))
+        click("add to a study", model, model.add_button)
+        estimator.segmentation.set(panel.source)
+        click("estimate on the scan", estimator, estimator.estimate_button)
     for window in windows:
         window.close()
 
 
 def main():
-    parts = {"start": starting, "panels": panels, "surfaces": surfaces}
+    parts = {"start": starting, "sliders": sliders, "showing": showing, "surfaces": surfaces}
+    parts |= {"logic": through_logic, "panels": through_panels}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
     parser.add_argument("scorer", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     given = parser.parse_args()
-    start()
     for name in given.only:
+        close_views()
         slicer.mrmlScene.Clear()
         parts[name](given)
 

@@ -33,13 +33,16 @@ class CheckSection(Section):
         )
         self.findings = TableView("A score of 1 or more is an alarm, and less a note. Click one to see it.", 3)
         self.volumes = TableView("Each label's volume. A structure that the scan cuts has no z-score.", 5)
-        for widget in (self.check_button, self.findings.widget, self.volumes.widget):
-            self.form.addRow(widget)
-        self.cases = self.add("Folder of cases", PathField(), "It holds a subfolder or a label map for each case.")
-        self.labels = self.add("Label table", label_table_field(), TABLE_TOOLTIP)
-        self.report_folder = self.add("Report folder", PathField(), "Where to write report.html and its CSV files.")
-        self.folder_button = self.job_button(
-            "Check folder of cases",
+        self.add_row(self.check_button)
+        for view in (self.findings, self.volumes):
+            self.layout.addWidget(view.widget)
+
+        many = Section(panel, "Check a folder of cases", collapsed=True, within=self)
+        self.cases = many.add("Folder of cases", PathField(), "It holds a subfolder or a label map for each case.")
+        self.labels = many.add("Label table", label_table_field(), TABLE_TOOLTIP)
+        self.report_folder = many.add("Report folder", PathField(), "Where to write report.html and its CSV files.")
+        self.folder_button = many.job_button(
+            "Write report",
             "Check every case of the folder, and write a sortable report.",
             lambda _: check_folder_job(
                 needed(self.cases, "folder of cases"),
@@ -51,7 +54,7 @@ class CheckSection(Section):
                 f"Checked {len(result.cases)} cases, and refused {len(result.refused)}. See {result.report_path}."
             ),
         )
-        self.add_row(self.folder_button)
+        many.add_row(self.folder_button)
 
     def show(self, folder: Any) -> None:
         self.findings.show(table_in(folder, FINDINGS_TABLE))

@@ -130,8 +130,10 @@ class OptionalSliderField(Field):
         self.widget = self.slider.widget
         self.widget.singleStep = 1.0
         self.widget.valueChanged.connect(self._moved)
+        self.known.toggled.connect(self._shade)
         self.signals = [self.known.toggled, self.widget.valueChanged]
         super().__init__(None)
+        self._shade()
 
     def get(self) -> float | None:
         return self.slider.get() if self.known.checked else None
@@ -142,6 +144,9 @@ class OptionalSliderField(Field):
 
     def _moved(self, *_: Any) -> None:
         self.known.checked = True
+
+    def _shade(self, *_: Any) -> None:
+        self.widget.styleSheet = "" if self.known.checked else "color: gray"
 
 
 class PathField(Field):

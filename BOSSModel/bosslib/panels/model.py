@@ -52,6 +52,8 @@ class ModelPanel(Panel):
         held_back = sum(status == "held back" for _, status, _ in cases.rows)
         if self.open_study():
             self.state.text = f"Cases: {len(cases.rows)}" + f", of which {held_back} held back" * bool(held_back) + "."
+        elif self.study.path:
+            self.state.text = "This folder is no study yet."
         else:
             self.state.text = "This is the model that comes with BOSS. To teach it your cases, choose a folder."
         self.create_button.visible = bool(self.study.path) and not self.open_study()

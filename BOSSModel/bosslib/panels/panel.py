@@ -111,23 +111,23 @@ class Panel:
 class Section:
     """Under its controls it shows the progress of its jobs, and what came of the last."""
 
-    def __init__(self, panel: Panel, title: str, collapsed: bool = False) -> None:
+    def __init__(self, panel: Panel, title: str, collapsed: bool = False, within: Section | None = None) -> None:
         self.panel, self.title, self.fields = panel, title, list[Field]()
         self.widget, self.form, self.message = ctk.ctkCollapsibleButton(), qt.QFormLayout(), _plain_label("")
         self.strip, self.progress_bar, self.cancel_button = qt.QWidget(), qt.QProgressBar(), qt.QPushButton("Cancel")
         self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
         self.cancel_button.toolTip = "Stop, and leave the scene as it was."
         self.cancel_button.clicked.connect(slot(panel.cancel))
-        strip, layout = qt.QHBoxLayout(self.strip), qt.QVBoxLayout(self.widget)
+        strip, self.layout = qt.QHBoxLayout(self.strip), qt.QVBoxLayout(self.widget)
         strip.setContentsMargins(0, 0, 0, 0)
         strip.addWidget(self.progress_bar)
         strip.addWidget(self.cancel_button)
-        layout.addLayout(self.form)
-        layout.addWidget(self.strip)
-        layout.addWidget(self.message)
+        self.layout.addLayout(self.form)
+        self.layout.addWidget(self.strip)
+        self.layout.addWidget(self.message)
         self.strip.visible = self.message.visible = False
         self.widget.text, self.widget.collapsed = title, collapsed
-        panel.layout.addWidget(self.widget)
+        (within or panel).layout.addWidget(self.widget)
         panel.sections.append(self)
 
     def add(

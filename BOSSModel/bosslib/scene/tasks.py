@@ -194,7 +194,7 @@ def check(snapshot: Snapshot, patient: Patient, model: Path | None, progress: Pr
             *np.array([each.volume_ml, each.expected_ml, each.volume_z], float).tolist(),
             *place([name]),
         )
-        for name, each in checked.structures.items()
+        for name, each in sorted(checked.structures.items(), key=lambda item: -abs(item[1].volume_z or 0.0))
     ]
     return checked, {
         FINDINGS_TABLE: Table(("Finding", "Score", "Message", *PLACE), findings),
