@@ -61,6 +61,7 @@ class EstimatorPanel(Panel):
         advanced = Section(self, "Advanced", collapsed=True)
         self.model, self.corrections = advanced.add_model(self._model_changed), CorrectionFields(advanced)
         self.open()
+        Wish(Patient()).shape()  # so that the first touch of a slider need not wait for the model
 
     def inputs(self) -> Inputs:
         return Inputs(self.segmentation.get(), self.ct.get(), corrections=self.corrections.get())

@@ -59,9 +59,10 @@ def colour_by(folder: Any, name: str) -> None:
     folder.SetAttribute(COLOURING_ATTRIBUTE, name)
     colours = None if name == ANATOMY else _colour_table(name)
     for model in models_in(folder).values():
-        if colours:
-            _colour(model, COLOURINGS[name], colours)
-        model.GetDisplayNode().SetScalarVisibility(colours is not None)
+        with slicer.util.NodeModify(model.GetDisplayNode()):  # the slice views cut it again at each change
+            if colours:
+                _colour(model, COLOURINGS[name], colours)
+            model.GetDisplayNode().SetScalarVisibility(colours is not None)
     update_legend(folder)
 
 

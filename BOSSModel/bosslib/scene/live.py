@@ -64,7 +64,11 @@ def _model(path: Path, _changed: int) -> BodyModel:
 
 
 def move(folder: Any, template: Template, vertices: Floats) -> bool:
-    """Give a folder's models these (V, 3) points, and nothing else. False if they are hidden, or not all there."""
+    """Give a folder's models these (V, 3) points, and nothing else. False if they are hidden, or not all there.
+
+    Each slice view cuts a model at once when it hears of a change, which for all of them takes 0.2 s. So only one
+    says so. The views then draw again, and in that cut anew those that they show.
+    """
     models, starts = models_in(folder) if folder and folder.GetVisibility() else {}, template.vertex_starts.tolist()
     surfaces = [models[name].GetPolyData() for name in template.names if name in models]
     if [surface.GetNumberOfPoints() for surface in surfaces] != np.diff(starts).tolist():
@@ -73,7 +77,7 @@ def move(folder: Any, template: Template, vertices: Floats) -> bool:
         points = vtk_to_numpy(surface.GetPoints().GetData())
         points[:] = vertices[start : start + len(points)]
         surface.GetPoints().Modified()
-        surface.Modified()
+    min(surfaces, key=lambda surface: surface.GetNumberOfPoints()).Modified()
     return True
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import slicer
+import slicer.util
 
 from bosslib.files.scene_content import (
     MODEL_ROLE,
@@ -28,10 +29,11 @@ def put_models(folder: Any, kind: Kind, parts: Mapping[str, Part]) -> None:
         slicer.mrmlScene.RemoveNode(models[name])
     for name, part in parts.items():
         model = models.get(name) or _add_model(folder, name, kind)
-        model.SetAndObservePolyData(part.polydata())
-        if "absent" in (part.status, model.GetAttribute(STATUS_ATTRIBUTE)):  # otherwise the user's choice stands
-            model.SetDisplayVisibility(part.status != "absent")
-        model.SetAttribute(STATUS_ATTRIBUTE, part.status)
+        with slicer.util.NodeModify(model):  # or the slice views would cut it several times
+            model.SetAndObservePolyData(part.polydata())
+            if "absent" in (part.status, model.GetAttribute(STATUS_ATTRIBUTE)):  # otherwise the user's choice stands
+                model.SetDisplayVisibility(part.status != "absent")
+            model.SetAttribute(STATUS_ATTRIBUTE, part.status)
 
 
 def _add_model(folder: Any, name: str, kind: Kind) -> Any:
