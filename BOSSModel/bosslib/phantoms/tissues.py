@@ -54,7 +54,7 @@ class Tissue:
 def mixture(name: str, tissues: Sequence[Tissue], volumes: Sequence[float]) -> Tissue:
     masses = np.array([tissue.density for tissue in tissues]) * volumes
     shares = masses @ [tissue.shares for tissue in tissues] / masses.sum()
-    return Tissue(name, round(float(masses.sum()) / sum(volumes), 3), shares)
+    return Tissue(name, float(f"{masses.sum() / sum(volumes):.4g}"), shares)
 
 
 _ROWS = _rows("tissues.csv")
