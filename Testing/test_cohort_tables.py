@@ -5,7 +5,8 @@ import unicodedata
 
 import pytest
 
-import input_files
+import other_writers as writers
+import small_scan as scan
 from bosslib.anatomy.patient import Patient
 from bosslib.cli.main import main
 from bosslib.errors import InputError
@@ -96,7 +97,7 @@ def test_a_case_without_a_row_is_reported_as_such(tmp_path):
 def test_the_table_overrules_a_cases_own_files_where_it_knows_and_says_how_it_was_read(tmp_path):
     own = json.dumps({"Gender": "M", "height": 160, "Weight (lb)": 154.32, "age": None})
     write(tmp_path, {"a/patient.json": own, "meta.csv": "case;sex;height;weight;age\na;female;1,75;0;"})
-    input_files.write_nifti(tmp_path / "a" / "liver.nii", input_files.masks()["liver"])
+    writers.write_nifti(tmp_path / "a" / "liver.nii", scan.masks()["liver"])
     patient = Patient().completed_by(read_case(find_cases(tmp_path)["a"]).stated)
     assert patient == Patient("F", 175, 70)
     assert patient.sources["height_cm"] == "meta.csv: '1,75', read as 175 cm"

@@ -11,7 +11,9 @@ import numpy as np
 import pydicom
 import pytest
 
-import input_files as files
+import input_files as forms
+import other_writers as writers
+import small_scan as scan
 from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.cli.main import main
 from bosslib.files.cases import CaseFiles, read_bare_ct, read_case
@@ -21,7 +23,8 @@ from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.rasters import contour
 from bosslib.geometry.transforms import affine
 from bosslib.geometry.volume import Grid, Volume
-from input_files import FORMS, GRID, ORGANS
+from input_files import FORMS
+from small_scan import GRID, ORGANS
 
 PROGRESS = re.compile(r"\W*\d+%")
 STRUCTURES = dict(zip(("kidney_left", "liver", "lung_left", "vertebrae_L1"), ORGANS.values(), strict=True))
@@ -60,7 +63,7 @@ def refusal(case, folder, capfd, *more):
     assert not (folder / "out").exists()
     # One line apart from the progress, and so nothing from VTK, ITK or pydicom.
     (message,) = [line for line in capfd.readouterr().err.splitlines() if not PROGRESS.match(line)]
-    assert not any(text in message for text in files.IDENTITY.values())
+    assert not any(text in message for text in writers.IDENTITY.values())
     return message
 
 
@@ -81,11 +84,11 @@ def test_every_form_gives_the_same_surfaces(form, folder, tmp_path):
 
 def test_a_lone_mask_goes_by_its_name_and_an_unnamed_value_is_listed(folder, tmp_path):
     assert read_case(
-        CaseFiles(files.write_nifti(folder / "liver.nii", files.masks()["liver"]))
+        CaseFiles(writers.write_nifti(folder / "liver.nii", scan.masks()["liver"]))
     ).segmentation.labels == ("liver",)
-    labels = files.label_map()
+    labels = scan.label_map()
     labels.voxels[2:4, 2:4, 2:4] = 200
-    case = CaseFiles(files.write_nifti(folder / "a.nii", labels), labels="total")
+    case = CaseFiles(writers.write_nifti(folder / "a.nii", labels), labels="total")
     assert surfaces(case, tmp_path / "out")["unused_labels"] == ["label 200"]
     assert read_case(case).segmentation.values["label 200"] == 200
 
@@ -98,39 +101,39 @@ def test_each_built_in_table_names_a_value_in_its_own_way():
 
 def ct_on_another_grid(folder):
     coarse = GRID.part(np.array([1, -2, -1]), (45, 46, 58), np.array([1.2, 1.3, 1.3]))
-    return files.write_with_itk(folder / "ct.mha", files.restored(files.ct(coarse)))
+    return writers.write_with_itk(folder / "ct.mha", scan.restored(scan.ct(coarse)))
 
 
 def ct_with_gantry_tilt(folder):
-    files.write_dicom_ct(folder, files.ct(files.tilted()))
+    writers.write_dicom_ct(folder, scan.ct(scan.tilted()))
     return folder
 
 
 def ct_with_uneven_slices(folder):
-    files.write_dicom_ct(folder, files.ct(files.UNEVEN_GRID), slices=files.UNEVEN_SLICES)
+    writers.write_dicom_ct(folder, scan.ct(scan.UNEVEN_GRID), slices=scan.UNEVEN_SLICES)
     return folder
 
 
 def ct_among_what_an_archive_exports(folder):
     """Nested, with a copy, a scout, a reformation, another patient's scan and files that are no DICOM."""
-    for one in files.write_dicom_ct(folder / "a" / "b", files.ct())[:9]:
+    for one in writers.write_dicom_ct(folder / "a" / "b", scan.ct())[:9]:
         one.save_as(folder / f"copy {one.InstanceNumber}.dcm", enforce_file_format=True)
-    other = files.restored(files.ct(GRID.part(np.zeros(3), (9, 9, 9))))
-    files.write_dicom_ct(folder / "a" / "b", other, 1, [0, 1], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
-    files.write_dicom_ct(folder / "a", other, 4, ImageType=["DERIVED", "SECONDARY"])
-    files.write_dicom_ct(folder / "0", other, 5, PatientSex="M", FrameOfReferenceUID="2.25.9")
+    other = scan.restored(scan.ct(GRID.part(np.zeros(3), (9, 9, 9))))
+    writers.write_dicom_ct(folder / "a" / "b", other, 1, [0, 1], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
+    writers.write_dicom_ct(folder / "a", other, 4, ImageType=["DERIVED", "SECONDARY"])
+    writers.write_dicom_ct(folder / "0", other, 5, PatientSex="M", FrameOfReferenceUID="2.25.9")
     for stray in ("DICOMDIR", "a/b/Thumbs.db", "a/b/zz.txt", "a/._copy.dcm"):
         (folder / stray).write_text("no image")
     return folder
 
 
 def ct_by_one_of_its_files(folder):
-    files.write_dicom_ct(folder, files.ct(), 7, PatientSex="M")
-    return folder / f"IM2_{files.write_dicom_ct(folder, files.ct())[5].InstanceNumber}"
+    writers.write_dicom_ct(folder, scan.ct(), 7, PatientSex="M")
+    return folder / f"IM2_{writers.write_dicom_ct(folder, scan.ct())[5].InstanceNumber}"
 
 
 def ct_compressed_or_without_preamble(folder):
-    for index, one in enumerate(files.write_dicom_ct(folder, files.ct())):
+    for index, one in enumerate(writers.write_dicom_ct(folder, scan.ct())):
         if index % 2:
             one.compress(pydicom.uid.RLELossless)
         else:
@@ -140,14 +143,14 @@ def ct_compressed_or_without_preamble(folder):
 
 
 def ct_in_one_enhanced_file(folder):
-    slices = files.write_dicom_ct(folder / "old", files.ct())
+    slices = writers.write_dicom_ct(folder / "old", scan.ct())
     whole, frames = slices[0], np.stack([one.pixel_array for one in slices])
     whole.PerFrameFunctionalGroupsSequence = [
-        files.dataset(PlanePositionSequence=[files.dataset(ImagePositionPatient=one.ImagePositionPatient)])
+        writers.dataset(PlanePositionSequence=[writers.dataset(ImagePositionPatient=one.ImagePositionPatient)])
         for one in slices
     ]
-    rescale = files.dataset(RescaleSlope=0.5, RescaleIntercept=-1024)
-    whole.SharedFunctionalGroupsSequence = [files.dataset(PixelValueTransformationSequence=[rescale])]
+    rescale = writers.dataset(RescaleSlope=0.5, RescaleIntercept=-1024)
+    whole.SharedFunctionalGroupsSequence = [writers.dataset(PixelValueTransformationSequence=[rescale])]
     del whole.ImagePositionPatient, whole.RescaleSlope, whole.RescaleIntercept
     whole.set_pixel_data(2 * frames, "MONOCHROME2", 16)
     whole.save_as(folder / "ct.dcm", enforce_file_format=True)
@@ -156,12 +159,12 @@ def ct_in_one_enhanced_file(folder):
 
 @pytest.mark.parametrize("write", [value for name, value in list(globals().items()) if name.startswith("ct_")])
 def test_every_form_of_ct_gives_the_same_skin_and_tells_only_of_its_own_patients_build(write, folder, tmp_path, capfd):
-    case = replace(files.clean(tmp_path), ct=write(folder))
+    case = replace(forms.clean(tmp_path), ct=write(folder))
     report = surfaces(case, tmp_path / "out")
     assert "skin" in report["structures"]
     assert not codes(report)
     read = read_case(case)
-    truth = files.ct_at(files.places(read.ct.grid))
+    truth = scan.ct_at(scan.places(read.ct.grid))
     assert (np.abs(read.ct.voxels - truth) > 20).mean() < 0.01
     if write is not ct_on_another_grid:
         assert {fact: x.text for fact, x in read.stated.items()} == {
@@ -170,29 +173,29 @@ def test_every_form_of_ct_gives_the_same_skin_and_tells_only_of_its_own_patients
             "weight_kg": "61.0",
         }
     written = [file.read_bytes() for file in (tmp_path / "out").rglob("*.*")] + ["".join(capfd.readouterr()).encode()]
-    assert not any(text.encode() in content for text in files.IDENTITY.values() for content in written)
+    assert not any(text.encode() in content for text in writers.IDENTITY.values() for content in written)
 
 
 def test_a_dicom_segmentation_and_a_bare_ct_tell_of_their_patient(folder):
-    assert read_case(files.dicom_seg(folder)).stated["height_cm"].text == "1.68"
+    assert read_case(forms.dicom_seg(folder)).stated["height_cm"].text == "1.68"
     assert read_bare_ct(folder / "ct").stated["height_cm"].text == "1.68"
 
 
 def test_contours_on_every_other_slice_are_joined_and_holes_are_kept(folder):
-    files.write_dicom_ct(folder, files.ct())
-    liver, centre = files.ellipses(step=2)["liver"], np.array(ORGANS["liver"][1])
+    writers.write_dicom_ct(folder, scan.ct())
+    liver, centre = scan.ellipses(step=2)["liver"], np.array(ORGANS["liver"][1])
     holes = [outline - (outline - centre) * [0.5, 0.5, 0] for outline in liver]
-    files.write_rtstruct(folder / "RS", {"liver": liver, "ring": liver + holes})
+    writers.write_rtstruct(folder / "RS", {"liver": liver, "ring": liver + holes})
     whole, ring = (mask.voxels.sum() for mask in read_case(CaseFiles(folder)).segmentation.masks.values())
-    assert whole == pytest.approx(files.masks()["liver"].voxels.sum(), rel=0.02)
+    assert whole == pytest.approx(scan.masks()["liver"].voxels.sum(), rel=0.02)
     assert ring == pytest.approx(0.75 * whole, rel=0.02)
 
 
 @pytest.mark.parametrize("with_ct", [True, False])
 def test_contours_through_the_centres_of_pixels_include_those_pixels(with_ct, folder):
-    files.write_dicom_ct(folder, files.ct(), slices=None if with_ct else [])
-    corners = files.places(GRID)[10:20, [10, 10, 11, 19, 19], [10, 18, 19, 19, 10]]  # a square, less one pixel
-    files.write_rtstruct(folder / "RS", {"liver": list(corners)})
+    writers.write_dicom_ct(folder, scan.ct(), slices=None if with_ct else [])
+    corners = scan.places(GRID)[10:20, [10, 10, 11, 19, 19], [10, 18, 19, 19, 10]]  # a square, less one pixel
+    writers.write_rtstruct(folder / "RS", {"liver": list(corners)})
     mask = read_case(CaseFiles(folder)).segmentation.masks["liver"]
     assert (mask.voxels.sum(), mask.grid.voxel_ml) == (990, pytest.approx(GRID.voxel_ml))
 
@@ -205,8 +208,8 @@ def test_a_header_with_the_table_of_vertebral_bodies_names_no_whole_vertebrae(fo
 
 
 def test_a_mask_on_a_smaller_grid_is_cut_where_that_ends(folder, tmp_path):
-    for name, mask in files.masks().items():
-        files.write_nifti(
+    for name, mask in scan.masks().items():
+        writers.write_nifti(
             folder / f"{name}.nii", mask.part([slice(0, 28 if name == "liver" else None), slice(None), slice(None)])
         )
     assert run(CaseFiles(folder), tmp_path / "out") == 0
@@ -215,55 +218,55 @@ def test_a_mask_on_a_smaller_grid_is_cut_where_that_ends(folder, tmp_path):
 
 
 def test_a_cropped_seg_nrrd_has_the_grid_of_its_scan(folder):
-    labels = files.label_map(files.label_map().cropped().grid)
-    path = files.write_seg_nrrd(folder / "a.seg.nrrd", [labels], [{"ID": "liver", "LabelValue": 5}], GRID)
+    labels = scan.label_map(scan.label_map().cropped().grid)
+    path = writers.write_seg_nrrd(folder / "a.seg.nrrd", [labels], [{"ID": "liver", "LabelValue": 5}], GRID)
     assert read_case(CaseFiles(path)).segmentation.grid.same_as(GRID)
 
 
 def test_a_choice_made_in_slicer_holds_in_the_saved_file(folder):
     choices = {3: "left out", 5: "stomach"}
-    segments = [{"Name": files.NAMES[n], "LabelValue": n, "Tags": f"BOSS.TakenFor:{x}|"} for n, x in choices.items()]
-    path = files.write_seg_nrrd(folder / "a.seg.nrrd", [files.label_map()], segments)
+    segments = [{"Name": scan.NAMES[n], "LabelValue": n, "Tags": f"BOSS.TakenFor:{x}|"} for n, x in choices.items()]
+    path = writers.write_seg_nrrd(folder / "a.seg.nrrd", [scan.label_map()], segments)
     assert read_case(CaseFiles(path)).segmentation.labels[:2] == ("kidney_left (left out)", "stomach")
 
 
 def test_untagged_meshes_are_never_silently_turned(folder, tmp_path, capfd):
-    case = CaseFiles(files.write_meshes(folder, "{}.stl", frame="RAS", tagged=False))
+    case = CaseFiles(writers.write_meshes(folder, "{}.stl", frame="RAS", tagged=False))
     assert not codes(surfaces(case, tmp_path / "declared", "--mesh-frame", "ras"))
     assert run(case, tmp_path / "assumed") == 0
     assert "--mesh-frame RAS" in capfd.readouterr().out
-    case = replace(case, ct=files.write_nifti(tmp_path / "ct.nii", files.ct()))
+    case = replace(case, ct=writers.write_nifti(tmp_path / "ct.nii", scan.ct()))
     assert "Give --mesh-frame RAS" in refusal(case, tmp_path, capfd)
     assert not codes(surfaces(case, tmp_path / "matching", "--mesh-frame", "RAS"))
-    files.write_meshes(folder, "{}.stl", tagged=False)
+    writers.write_meshes(folder, "{}.stl", tagged=False)
     assert not codes(surfaces(case, tmp_path / "confirmed"))
 
 
 def test_a_ct_that_is_not_the_segmented_one_is_a_finding(folder, tmp_path):
-    turned = Volume(files.ct().voxels[::-1, ::-1].copy(), GRID)
-    assert run(replace(files.clean(folder), ct=files.write_nifti(folder / "ct.nii", turned)), tmp_path / "out") == 0
+    turned = Volume(scan.ct().voxels[::-1, ::-1].copy(), GRID)
+    assert run(replace(forms.clean(folder), ct=writers.write_nifti(folder / "ct.nii", turned)), tmp_path / "out") == 0
     assert codes(json.loads((tmp_path / "out" / "report.json").read_text())) == ["ct_mismatch"]
 
 
 def test_a_mesh_whose_faces_are_wound_both_ways_is_closed(folder):
-    mesh = contour(files.masks()["liver"])
+    mesh = contour(scan.masks()["liver"])
     mixed = Mesh(mesh.points, np.concatenate([mesh.faces[::2], mesh.faces[1::2, ::-1]]))
-    assert abs(read_mesh(files.write_mesh(folder / "a.stl", mixed)).volume_ml) == pytest.approx(
+    assert abs(read_mesh(writers.write_mesh(folder / "a.stl", mixed)).volume_ml) == pytest.approx(
         mesh.volume_ml, rel=1e-4
     )
 
 
 WRITTEN = {
-    "a.nii.gz": files.clean,
-    "Jürgen's scan.NII": files.axes_in_another_order,
-    "a.nrrd": files.nrrd,
-    "a.mha": files.metaimage,
-    "a.raw": files.metaimage_with_raw_file,
-    "a.seg.nrrd": files.seg_nrrd_with_layers_that_reuse_a_value,
-    "LIVER.nii": files.masks_of_every_kind,
-    "seg.dcm": files.dicom_seg,
-    "rs.dcm": files.rtstruct,
-    "IM2_37": files.rtstruct_in_the_folder_of_its_ct,
+    "a.nii.gz": forms.clean,
+    "Jürgen's scan.NII": forms.axes_in_another_order,
+    "a.nrrd": forms.nrrd,
+    "a.mha": forms.metaimage,
+    "a.raw": forms.metaimage_with_raw_file,
+    "a.seg.nrrd": forms.seg_nrrd_with_layers_that_reuse_a_value,
+    "LIVER.nii": forms.masks_of_every_kind,
+    "seg.dcm": forms.dicom_seg,
+    "rs.dcm": forms.rtstruct,
+    "IM2_37": forms.rtstruct_in_the_folder_of_its_ct,
     **{f"{x} Segmentation_liver.{x[:3]}": FORMS[x] for x in FORMS if x.endswith(("LPS", "RAS"))},
 }
 
@@ -302,16 +305,16 @@ def replaced(path, old, new):
 
 
 def nifti(folder, voxels=None, name="a.nii", **options):
-    return files.write_nifti(folder / name, files.label_map() if voxels is None else Volume(voxels, GRID), **options)
+    return writers.write_nifti(folder / name, scan.label_map() if voxels is None else Volume(voxels, GRID), **options)
 
 
 def with_ct(folder, ct):
-    return replace(files.clean(folder), ct=ct)
+    return replace(forms.clean(folder), ct=ct)
 
 
 def with_series(folder, *series):
     for options in series:
-        files.write_dicom_ct(folder / "ct", **{"volume": files.ct(), **options})
+        writers.write_dicom_ct(folder / "ct", **{"volume": scan.ct(), **options})
     return with_ct(folder, folder / "ct")
 
 
@@ -334,14 +337,20 @@ def noise(high):
 
 
 BAD = {
-    "a CT": (lambda f: CaseFiles(nifti(f, files.ct().voxels)), "give it with --ct"),
-    "a CT, with a table": (lambda f: CaseFiles(files.write_with_itk(f / "a.nrrd", files.ct()), labels="total"), "--ct"),
+    "a CT": (lambda f: CaseFiles(nifti(f, scan.ct().voxels)), "give it with --ct"),
+    "a CT, with a table": (
+        lambda f: CaseFiles(writers.write_with_itk(f / "a.nrrd", scan.ct()), labels="total"),
+        "--ct",
+    ),
     "a CT without negative values": (lambda f: CaseFiles(nifti(f, noise(2000))), "noisy values"),
-    "a CT alone in a folder": (lambda f: in_folder(f, nifti(f, files.ct().voxels, "ct.nii")), "holds no label map"),
-    "a CT named as a mask": (lambda f: in_folder(f, nifti(f, files.ct().voxels, "liver.nii")), "no label map"),
+    "a CT alone in a folder": (lambda f: in_folder(f, nifti(f, scan.ct().voxels, "ct.nii")), "holds no label map"),
+    "a CT named as a mask": (lambda f: in_folder(f, nifti(f, scan.ct().voxels, "liver.nii")), "no label map"),
     "a DICOM CT": (lambda f: CaseFiles(with_series(f, {}).ct), "no SEG or RTSTRUCT"),
     "labels as the CT": (lambda f: with_ct(f, nifti(f)), "no CT in Hounsfield units"),
-    "a CT elsewhere": (lambda f: with_ct(f, files.write_nifti(f / "b.nii", moved(files.ct(), [0, 0, 900]))), "overlap"),
+    "a CT elsewhere": (
+        lambda f: with_ct(f, writers.write_nifti(f / "b.nii", moved(scan.ct(), [0, 0, 900]))),
+        "overlap",
+    ),
     "two phases": (lambda f: with_series(f, {}, {"series": 3}), "series 2 of 57 slices"),
     "two phases in one series": (
         lambda f: with_series(f, {}, {"SeriesInstanceUID": "2.25.3.2", "series": 3}),
@@ -358,17 +367,17 @@ BAD = {
     "a value that is no number": (lambda f: with_table(f, "t.csv", "value,name\n3.5,liver"), "line 2"),
     "a name without a value": (lambda f: with_table(f, "t.csv", "value,name\n3,spleen\n,liver"), "line 3"),
     "no table": (lambda f: with_table(f, "t.json", '["liver"]'), "is no label table"),
-    "interpolated labels": (lambda f: CaseFiles(nifti(f, files.label_map().voxels / 2), labels="total"), "nearest"),
+    "interpolated labels": (lambda f: CaseFiles(nifti(f, scan.label_map().voxels / 2), labels="total"), "nearest"),
     "several volumes": (lambda f: CaseFiles(nifti(f, np.stack([noise(2)] * 2)), labels="total"), "several volumes"),
     "NaN in the sform": (lambda f: CaseFiles(patched(nifti(f), 280, "f", np.nan)), "no valid position"),
     "no spacing": (lambda f: CaseFiles(patched(nifti(f), 280, "f", 0)), "no valid position"),
     "no orientation": (lambda f: CaseFiles(patched(nifti(f), 252, "2h", 0, 0)), "no sform or qform"),
     "NaN in an NRRD": (
-        lambda f: CaseFiles(replaced(files.nrrd(f).segmentation, b"origin: (", b"origin: (nan,0,0)\n#")),
+        lambda f: CaseFiles(replaced(forms.nrrd(f).segmentation, b"origin: (", b"origin: (nan,0,0)\n#")),
         "position",
     ),
     "NaN in a DICOM": (
-        lambda f: CaseFiles(replaced(files.dicom_seg(f).segmentation, b"-151.000000", b"NaN".ljust(11))),
+        lambda f: CaseFiles(replaced(forms.dicom_seg(f).segmentation, b"-151.000000", b"NaN".ljust(11))),
         "position",
     ),
     "NaN in a mesh": (
@@ -383,7 +392,7 @@ BAD = {
     "an empty folder": (in_folder, "holds no label map"),
     "masks of two scans": (
         lambda f: in_folder(
-            f, nifti(f, name="liver.nii"), files.write_nifti(f / "spleen.nii", moved(files.label_map(), [0, 0, 901]))
+            f, nifti(f, name="liver.nii"), writers.write_nifti(f / "spleen.nii", moved(scan.label_map(), [0, 0, 901]))
         ),
         "does not overlap",
     ),
@@ -392,7 +401,7 @@ BAD = {
         "both hold liver",
     ),
     "segments that share a value": (
-        lambda f: CaseFiles(files.write_seg_nrrd(f / "a.seg.nrrd", [files.label_map()], [{"ID": x} for x in ORGANS])),
+        lambda f: CaseFiles(writers.write_seg_nrrd(f / "a.seg.nrrd", [scan.label_map()], [{"ID": x} for x in ORGANS])),
         "LabelValue is missing",
     ),
 }

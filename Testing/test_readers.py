@@ -14,7 +14,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import input_files as files
+import input_files as forms
+import other_writers as writers
+import small_scan as scan
 from bosslib.errors import InputError
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.dicom.stacks import Stack
@@ -42,21 +44,21 @@ def any_volume(seed, dtype=np.int16, shape=(4, 5, 6)):
 
 
 def assert_same(found, volume):
-    assert np.array_equal(found.at(files.places(volume.grid).reshape(-1, 3), -1), volume.voxels.ravel())
+    assert np.array_equal(found.at(scan.places(volume.grid).reshape(-1, 3), -1), volume.voxels.ravel())
     assert found.voxels.size == volume.voxels.size
 
 
 def with_qform_only(path, volume):
-    return files.write_nifti(path, volume, change=lambda x: (x.set_qform(x.affine, 1), x.set_sform(None, 0)))
+    return writers.write_nifti(path, volume, change=lambda x: (x.set_qform(x.affine, 1), x.set_sform(None, 0)))
 
 
 WRITERS = {
-    "a.nii": files.write_nifti,
+    "a.nii": writers.write_nifti,
     "qform.nii.gz": with_qform_only,
     "ours.nii.gz": write_nifti,
-    "a.nrrd": files.write_with_itk,
-    "a.mha": files.write_with_itk,
-    "dicom": files.write_dicom_ct,
+    "a.nrrd": writers.write_with_itk,
+    "a.mha": writers.write_with_itk,
+    "dicom": writers.write_dicom_ct,
 }
 
 
@@ -64,13 +66,13 @@ WRITERS = {
 @given(seed=seeds, order=orders, signs=signs, dtype=st.sampled_from(["u2", "i2", "i4", "f4", "f8"]))
 def test_every_voxel_keeps_its_place_in_the_world(folder, name, seed, order, signs, dtype):
     volume, path = any_volume(seed, dtype), folder() / name
-    WRITERS[name](path, files.restored(volume, order, signs))
+    WRITERS[name](path, scan.restored(volume, order, signs))
     assert_same(read_volume(path), volume)
 
 
 @given(seed=seeds, order=orders, signs=signs)
 def test_a_qform_along_the_axes_is_exact_even_for_a_half_turn(folder, seed, order, signs):
-    volume = files.restored(Volume(any_volume(seed).voxels, Grid((4, 5, 6), files.GRID.index_to_ras)), order, signs)
+    volume = scan.restored(Volume(any_volume(seed).voxels, Grid((4, 5, 6), scan.GRID.index_to_ras)), order, signs)
     found = read_volume(with_qform_only(folder() / "a.nii", volume))
     assert np.allclose(found.grid.index_to_ras, volume.grid.index_to_ras, atol=1e-5)
 
@@ -101,7 +103,7 @@ def test_a_label_map_read_in_slabs_gives_each_value_its_voxels(seed, step):
     found = Segmentation.from_slabs(labels.grid, slabs, {1: "a", 2: "a", 3: "b", 9: "c"})
     assert (found.empty, found.values) == (("c",), {"a": 1, "b": 3, "label 4": 4, "c": 9})
     for label, values in {"a": [1, 2], "b": [3], "label 4": [4]}.items():
-        inside = found.masks[label].at(files.places(labels.grid).reshape(-1, 3), 0)
+        inside = found.masks[label].at(scan.places(labels.grid).reshape(-1, 3), 0)
         assert np.array_equal(inside, np.isin(labels.voxels.ravel() // 20, values))
 
 
@@ -109,7 +111,7 @@ def test_a_label_map_read_in_slabs_gives_each_value_its_voxels(seed, step):
 def test_shuffled_slices_of_a_tilted_gantry_give_back_their_grid(seed, shear):
     grid, order = any_grid(seed, (30, 4, 5)), np.random.default_rng(seed).permutation(30)
     grid.index_to_ras[:, 0] += shear * grid.index_to_ras[:, 1]
-    positions = files.places(grid)[order[order % 7 != 3], 0, 0].round(3)
+    positions = scan.places(grid)[order[order % 7 != 3], 0, 0].round(3)
     stack = Stack.of("a series", positions, grid.index_to_ras[:3, 1:3].T, (4, 5))[0]
     assert stack.grid.axial().same_as(grid.axial())
 
@@ -118,7 +120,7 @@ def test_shuffled_slices_of_a_tilted_gantry_give_back_their_grid(seed, shear):
 @given(seed=seeds, binary=st.booleans(), frame=st.sampled_from(["LPS", "RAS"]), kept=st.floats(0, 1))
 def test_a_mesh_is_read_whole_or_refused_wherever_it_is_cut(folder, suffix, seed, binary, frame, kept):
     mesh = contour(Volume(np.ones((2, 3, 4), bool), any_grid(seed, (2, 3, 4))))
-    path = files.write_mesh(folder() / f"a{suffix}", mesh, frame, binary=binary)
+    path = writers.write_mesh(folder() / f"a{suffix}", mesh, frame, binary=binary)
     assert read_mesh(path).points.mean(axis=0) == pytest.approx(mesh.points.mean(axis=0), abs=0.01)
     assert read_mesh(path).volume_ml == pytest.approx(mesh.volume_ml, rel=0.01)
     path.write_bytes(path.read_bytes()[: int(kept**0.3 * (path.stat().st_size - 20))])
@@ -128,7 +130,7 @@ def test_a_mesh_is_read_whole_or_refused_wherever_it_is_cut(folder, suffix, seed
 
 @pytest.mark.parametrize("form", ["clean", "dicom_seg", "rtstruct", "seg_nrrd_without_layers_or_values"])
 def test_a_damaged_header_is_read_or_refused_and_never_a_crash(form, tmp_path):
-    case, random, refused = files.FORMS[form](tmp_path), np.random.default_rng(0), 0
+    case, random, refused = forms.FORMS[form](tmp_path), np.random.default_rng(0), 0
     whole = case.segmentation.read_bytes()
     whole = gzip.decompress(whole) if form == "clean" else whole
     for _ in range(25):
@@ -150,39 +152,39 @@ def with_dicom(path, **attributes):
 
 
 def ball_as(path):
-    mesh = contour(Volume(np.ones((2, 2, 2), bool), files.GRID))
-    write_mesh(path, mesh) if path.suffix == ".ply" else files.write_mesh(path, mesh)
+    mesh = contour(Volume(np.ones((2, 2, 2), bool), scan.GRID))
+    write_mesh(path, mesh) if path.suffix == ".ply" else writers.write_mesh(path, mesh)
     return path
 
 
 def dicom_ct_claiming(folder, **attributes):
-    files.write_dicom_ct(folder / "ct", files.ct(), **attributes)
-    return CaseFiles(files.clean(folder).segmentation, folder / "ct", "total")
+    writers.write_dicom_ct(folder / "ct", scan.ct(), **attributes)
+    return CaseFiles(forms.clean(folder).segmentation, folder / "ct", "total")
 
 
 def as_ct(folder, path):
-    return CaseFiles(files.clean(folder).segmentation, path, "total")
+    return CaseFiles(forms.clean(folder).segmentation, path, "total")
 
 
 SIZES = b" 73 55 57"
 CLAIMS = {
     "NIfTI": (lambda f: patched(nifti(f), 42, "3h", 2048, 2048, 3000), "claims 2048 x 2048 x 3000"),
     "NIfTI, in the limits": (lambda f: as_ct(f, patched(nifti(f), 42, "3h", 1024, 1024, 3000)), "cut short"),
-    "NRRD": (lambda f: replaced(files.write_with_itk(f / "a.nrrd", files.ct()), SIZES, b" 9000 9000 9000"), "claims"),
+    "NRRD": (lambda f: replaced(writers.write_with_itk(f / "a.nrrd", scan.ct()), SIZES, b" 9000 9000 9000"), "claims"),
     "NRRD, in the limits": (
-        lambda f: as_ct(f, replaced(files.write_with_itk(f / "a.nrrd", files.ct()), SIZES, b" 1024 1024 3000")),
+        lambda f: as_ct(f, replaced(writers.write_with_itk(f / "a.nrrd", scan.ct()), SIZES, b" 1024 1024 3000")),
         "cut short",
     ),
     "MetaImage": (
-        lambda f: replaced(files.write_with_itk(f / "a.mha", files.ct()), SIZES, b" 4000 4000 4000"),
+        lambda f: replaced(writers.write_with_itk(f / "a.mha", scan.ct()), SIZES, b" 4000 4000 4000"),
         "claims",
     ),
     "CT series": (lambda f: dicom_ct_claiming(f, Rows=8000, Columns=8000), "claims 8000 x 8000 x 57"),
     "CT series, in the limits": (lambda f: dicom_ct_claiming(f, Rows=7000, Columns=7000), "cut short"),
     "CT frames": (lambda f: dicom_ct_claiming(f, NumberOfFrames=2_000_000_000), "claims"),
-    "SEG": (lambda f: with_dicom(files.dicom_seg(f).segmentation, Rows=60000, Columns=60000), "claims"),
+    "SEG": (lambda f: with_dicom(forms.dicom_seg(f).segmentation, Rows=60000, Columns=60000), "claims"),
     "RTSTRUCT": (
-        lambda f: files.write_rtstruct(f / "a.dcm", {"liver": [x * [5e3, 5e3, 1] for x in files.ellipses()["liver"]]}),
+        lambda f: writers.write_rtstruct(f / "a.dcm", {"liver": [x * [5e3, 5e3, 1] for x in scan.ellipses()["liver"]]}),
         "claims",
     ),
     "PLY": (lambda f: replaced(ball_as(f / "liver.ply"), b"vertex 24", b"vertex 2000000000"), "too large"),
