@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bosslib.files.exports.itk_images import write_with_itk
 from bosslib.files.exports.masses import write_masses
+from bosslib.files.itk_images import write_with_itk
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.phantoms.phantom import Phantom
 from bosslib.phantoms.tissues import ELEMENTS

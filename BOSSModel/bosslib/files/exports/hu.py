@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bosslib.files.exports.itk_images import write_with_itk
 from bosslib.files.images import is_nifti, write_nifti
+from bosslib.files.itk_images import write_with_itk
 from bosslib.phantoms.phantom import Phantom
 
 

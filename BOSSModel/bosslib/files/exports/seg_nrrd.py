@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.files.exports.codes import terminology_tag
-from bosslib.files.exports.itk_images import write_with_itk
+from bosslib.files.itk_images import write_with_itk
 from bosslib.files.scene_content import colour_of
 from bosslib.geometry.volume import Volume
 from bosslib.phantoms.phantom import Phantom
