@@ -279,3 +279,17 @@ def test_files_that_would_inflate_are_refused_under_a_memory_cap(folder, tmp_pat
     messages = [line for line in run.stderr.splitlines() if line.startswith("boss: ")]
     assert all(cause in message for cause, message in zip(causes.values(), messages, strict=True)), messages
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_files_of_each_version_still_open_whole(version, tmp_path):
+    kept = Path(__file__).parent / "Fixtures" / f"version{version}"
+    template = read_model(kept / "model.boss").template
+    body = read_body(kept / "body.boss", template)
+    assert (body.patient, body.findings[0].structures) == (Patient("F", 165, 62), ("spleen",))
+    assert template.part(template.mesh.points, "liver").volume_ml == pytest.approx(4 / 3)
+    shutil.unpack_archive(kept / "study.zip", tmp_path)
+    assert read_model(tmp_path).template.fingerprint == template.fingerprint
+    shutil.rmtree(tmp_path / "samples")  # so that the cases themselves are read
+    grown = add(AddOptions([kept / "body.boss"], tmp_path))
+    assert (grown.cases, grown.learned_from) == (3, 3)
