@@ -10,6 +10,7 @@ from bosslib.anatomy.labels import REGIONS
 from bosslib.anatomy.structures import ORGANS, STRUCTURES
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.mesh import Mesh
+from bosslib.parallel import thread_map
 from bosslib.surfaces.segmentation import Case
 
 PANEL_PIXELS = 640  # for the longest side of the scan
@@ -30,15 +31,18 @@ def draw_overlay(case: Case, meshes: Mapping[str, Mesh], title: str) -> Image.Im
     low, high = corners.min(axis=0) - 10, corners.max(axis=0) + 10
     pixel_mm, centre = (high - low).max() / PANEL_PIXELS, _centre(meshes, low, high)
     sizes = np.ceil((high - low) / pixel_mm).astype(int)
-    font = ImageFont.load_default(15)
 
-    sheet = Image.new("RGB", (max(2 * sizes[0] + sizes[1], 700), sizes[1:].max() + 2 * BAR_PIXELS))
-    left, drawn = 0, set()
-    for plane, (across, leftwards, upwards, letters) in PLANES.items():
+    def blank_panel(plane: str) -> Image.Image:
+        _, leftwards, upwards, _ = PLANES[plane]
         points = np.tile(centre, (sizes[upwards], sizes[leftwards], 1))
         points[..., leftwards] = high[leftwards] - pixel_mm * np.arange(sizes[leftwards])
         points[..., upwards] = high[upwards] - pixel_mm * np.arange(sizes[upwards])[:, None]
-        panel = Image.fromarray(_background(case, points)).convert("RGB")
+        return Image.fromarray(_background(case, points)).convert("RGB")
+
+    panels, font = thread_map(blank_panel, PLANES), ImageFont.load_default(15)
+    sheet = Image.new("RGB", (max(2 * sizes[0] + sizes[1], 700), sizes[1:].max() + 2 * BAR_PIXELS))
+    left, drawn = 0, set()
+    for (plane, (across, leftwards, upwards, letters)), panel in zip(PLANES.items(), panels, strict=True):
         pen = ImageDraw.Draw(panel)
         for name, mesh in meshes.items():
             segments = (high - _section(mesh, across, centre[across]))[..., [leftwards, upwards]] / pixel_mm
