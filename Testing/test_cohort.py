@@ -109,6 +109,14 @@ if __name__ == "__main__":
     assert subprocess.check_output(command, env=os.environ | {"MKL_NUM_THREADS": "7"}).split() == [b"1", b"1", b"7"]
 
 
+def test_a_script_without_a_main_guard_is_told_so_at_once(tmp_path):
+    script = "from bosslib.workers.local import run_locally\nlist(run_locally({'a': int, 'b': int}, 1))"
+    command = [sys.executable, write(tmp_path, {"script.py": script}) / "script.py"]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "could not start" in errors.splitlines()[-1]
+    assert errors.count("Traceback") == 2  # its own, and one worker's
+
+
 @pytest.fixture
 def tiny(tmp_path, monkeypatch):
     """A tiny model, and workers that make up its bodies."""

@@ -9,9 +9,15 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
+from bosslib.errors import InputError
 from bosslib.workers.tasks import CRASH, THREAD_LIMITS, Failure, Outcome, attempt
 
 TRIES = 2  # a worker may be killed through no fault of its task
+PYTHON_ERROR = 1  # as an exit code
+NO_START = (
+    "A worker process could not start. Workers import the script that started them, so put its work under "
+    '`if __name__ == "__main__":`.'
+)
 
 
 def usable_cores() -> int:
@@ -42,7 +48,8 @@ def run_locally(
                 outcome = worker.pipe.recv()
                 idle.append(worker)
             except (EOFError, OSError):
-                worker.stop()
+                if worker.stop_after_death() == PYTHON_ERROR and not worker.has_started.value:
+                    raise InputError(NO_START) from None
                 outcome = CRASH
                 crashes[name] += 1
             if is_retried := outcome is CRASH and crashes[name] < TRIES:
@@ -59,10 +66,17 @@ class _Worker:
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would inherit the study's lock
         self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self.has_started = context.RawValue("b")
+        self._process = context.Process(target=_serve, args=(theirs, self.has_started), daemon=True)
         with _inherited_limits():
             self._process.start()
         theirs.close()
+
+    def stop_after_death(self) -> int | None:
+        """Its exit code. The pipe closes a moment before the process ends."""
+        self._process.join(10)
+        self.stop()
+        return self._process.exitcode
 
     def stop(self) -> None:
         self._process.kill()
@@ -83,7 +97,8 @@ def _inherited_limits() -> Iterator[None]:
         os.environ.update(before)
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Any, has_started: Any) -> None:
+    has_started.value = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     with suppress(EOFError, OSError):  # the parent is gone
         while True:
