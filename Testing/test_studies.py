@@ -1,6 +1,7 @@
 """Adding and removing cases, on tiny synthetic bodies."""
 
 import csv
+import io
 import shutil
 import unicodedata
 from dataclasses import replace
@@ -185,6 +186,12 @@ def test_names_keep_their_letters_and_are_found_however_accents_are_spelled(stud
     added = add(AddOptions(copies, study)).added
     assert added == ("Jos\u00e9_\u0939\u093f\u0902\u0926\u0940", "ANNA-2")
     assert remove(RemoveOptions([unicodedata.normalize("NFD", added[0])], study)).removed == added[:1]
+
+
+def test_a_name_that_the_console_cannot_show_is_no_error(study, bodies, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(shown := io.BytesIO(), "cp1252", write_through=True))
+    assert main(["add", str(shutil.copy(bodies["clara"], tmp_path / "\u674e.boss")), "--study", str(study)]) == 0
+    assert b"Added \\u674e" in shown.getvalue()
 
 
 def test_a_copy_of_a_case_is_not_overwritten(study, bodies):

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot hold every letter of a case's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     print(summary)
     return 0
 
