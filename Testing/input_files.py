@@ -5,6 +5,7 @@ import json
 import nibabel
 import numpy as np
 import pydicom
+import SimpleITK
 
 from bosslib.files.cases import CaseFiles
 from bosslib.geometry.volume import Grid, Volume
@@ -105,6 +106,13 @@ def fourth_axis_of_length_1(folder):
 @form
 def nrrd(folder):
     return _numbered(write_with_itk(folder / "a.nrrd", restored(label_map())))
+
+
+@form
+def nrrd_with_fourth_axis_of_length_1(folder):
+    path = write_with_itk(folder / "a.nrrd", label_map())
+    SimpleITK.WriteImage(SimpleITK.JoinSeries(SimpleITK.ReadImage(path)), path)
+    return _numbered(path)
 
 
 @form

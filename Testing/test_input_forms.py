@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import re
 import struct
+import sys
 from dataclasses import replace
 
 import nibabel
@@ -16,6 +18,7 @@ import other_writers as writers
 import small_scan as scan
 from bosslib.anatomy.structures import VERTEBRAE
 from bosslib.cli.main import main
+from bosslib.errors import InputError
 from bosslib.files.cases import CaseFiles, read_bare_ct, read_case
 from bosslib.files.label_tables import built_in_tables
 from bosslib.files.meshes import read_mesh
@@ -136,6 +139,7 @@ def ct_compressed_or_without_preamble(folder):
     for index, one in enumerate(writers.write_dicom_ct(folder, scan.ct())):
         if index % 2:
             one.compress(pydicom.uid.RLELossless)
+            one.preamble = bytes(128) if index % 4 == 1 else None
         else:
             one.file_meta, one.preamble = pydicom.dataset.FileMetaDataset(), None
         one.save_as(folder / f"IM2_{one.InstanceNumber}", implicit_vr=not index % 2)
@@ -282,6 +286,20 @@ def test_a_file_that_is_cut_short_or_empty_is_refused_by_name(name, folder, capf
             assert path.stem in refusal(case, folder, capfd)
 
 
+def test_a_compression_without_its_codec_is_named(folder, capfd, monkeypatch):
+    case = forms.dicom_seg_of_fractions(folder)
+    monkeypatch.setattr(pydicom.pixels.get_decoder(pydicom.uid.RLELossless), "_available", {})
+    assert "compressed as RLE Lossless" in refusal(case, folder, capfd)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such paths")
+@pytest.mark.parametrize("form", ["nrrd", "stl_in_LPS"])
+def test_a_path_that_is_not_utf8_is_refused_and_aborts_nothing(form, folder):
+    FORMS[form](folder)
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_case(CaseFiles(folder.rename(folder.with_name(os.fsdecode(b"Zo\xeb"))), labels="total"))
+
+
 def moved(volume, offset):
     return Volume(volume.voxels, Grid(GRID.shape, affine(np.eye(3), offset) @ GRID.index_to_ras))
 
@@ -383,6 +401,10 @@ BAD = {
     "NaN in a mesh": (
         lambda f: CaseFiles(text_file(f / "liver.obj", "v 0 0 nan\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")),
         "liver.obj",
+    ),
+    "an NRRD without a space": (
+        lambda f: CaseFiles(replaced(forms.nrrd(f).segmentation, b": left-posterior-superior", b" dimension: 3")),
+        "no space",
     ),
     "a damaged voxel": (damaged_checksum, "cut short"),
     "nothing in it": (lambda f: CaseFiles(nifti(f, noise(1)), labels="total"), "it is empty"),

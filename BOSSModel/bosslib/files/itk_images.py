@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 
 from bosslib.errors import InputError
-from bosslib.files.stored_image import BEST_COMPRESSION, Slabs, StoredImage, check_size, cut_short, slices_per_slab
+from bosslib.files.stored_image import (
+    BEST_COMPRESSION,
+    Slabs,
+    StoredImage,
+    check_size,
+    cut_short,
+    slices_per_slab,
+    utf8_name,
+)
 from bosslib.geometry.transforms import FLIP_RAS_LPS, affine
 from bosslib.geometry.volume import Grid, Volume
 
@@ -27,7 +35,7 @@ def open_with_itk(path: Path) -> StoredImage:
     import SimpleITK  # slow to import, and NIfTI does without
 
     reader = SimpleITK.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(utf8_name(path))
     try:
         reader.ReadImageInformation()
     except RuntimeError as error:
@@ -38,10 +46,12 @@ def open_with_itk(path: Path) -> StoredImage:
     shape = sizes[2::-1]
     check_size(path, (layers, *shape) if layers > 1 else shape)
     fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
-    if path.suffix.lower() in (".nrrd", ".nhdr") and "NRRD_space" not in fields:
+    header = _header(path)
+    # With a fourth axis, ITK writes LPS without saying so.
+    if header.startswith(b"NRRD") and "NRRD_space" not in fields and b"\nspace dimension: 4" not in header:
         raise InputError(f"{path} does not say how it is oriented (no space). Export it again from the original.")
     stored = SimpleITK.GetArrayViewFromImage(SimpleITK.Image([1, 1], reader.GetPixelID())).dtype
-    if layers * math.prod(shape) * stored.itemsize > _most_bytes(path):
+    if layers * math.prod(shape) * stored.itemsize > _most_bytes(path, header):
         raise cut_short(path, KIND)
     dtype = np.dtype(np.float32) if stored.kind == "f" else stored
 
@@ -62,10 +72,13 @@ def open_with_itk(path: Path) -> StoredImage:
     return StoredImage(path, grid, dtype, [partial(slabs, layer) for layer in range(layers)], fields)
 
 
-def _most_bytes(path: Path) -> float:
-    """Of voxels that the file can hold. ITK takes the memory first, and pads a MetaImage that ends early."""
+def _header(path: Path) -> bytes:
     with path.open("rb") as file:
-        header = file.read(1 << 20).partition(b"\n\n")[0]
+        return file.read(1 << 20).partition(b"\n\n")[0]
+
+
+def _most_bytes(path: Path, header: bytes) -> float:
+    """Of voxels that the file can hold. ITK takes the memory first, and pads a MetaImage that ends early."""
     named = _DATA_FILE.search(header)
     data = path if not named or named[1].upper() == b"LOCAL" else path.parent / named[1].decode(errors="replace")
     if not data.is_file():  # a list of files, or one that ITK will miss
@@ -87,7 +100,7 @@ def write_with_itk(path: Path, volume: Volume, fields: Mapping[str, str] | None 
     for key, text in (fields or {}).items():
         image.SetMetaData(key, text)
     try:
-        SimpleITK.WriteImage(image, str(path), compress)
+        SimpleITK.WriteImage(image, utf8_name(path), compress)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written") from error
     if path.suffix == ".nrrd" and not _is_whole(path, volume.voxels.nbytes, compress):

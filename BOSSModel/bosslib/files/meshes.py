@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonCore import vtkLogger
 from vtkmodules.vtkFiltersCore import vtkOrientPolyData
 
 from bosslib.errors import InputError
-from bosslib.files.stored_image import BEST_COMPRESSION, cut_short
+from bosslib.files.stored_image import BEST_COMPRESSION, cut_short, utf8_name
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.polydata import filtered, from_polydata, from_triangles, to_polydata
 from bosslib.geometry.transforms import FLIP_RAS_LPS
@@ -133,7 +133,7 @@ def _polydata(path: Path, is_grid: bool) -> Any:
     vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)  # its parsers would report a damaged file there as well
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda *_: faults.append(True))
-    reader.SetFileName(str(path))
+    reader.SetFileName(utf8_name(path))
     reader.Update()
     data = reader.GetOutput()
     if faults or not data or not data.GetNumberOfPoints():

@@ -1,6 +1,7 @@
 """An image whose header has been read and checked, and the limits on what a header may claim."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,6 +59,13 @@ def check_grid(path: Path, grid: Grid) -> None:
     # Axes that nearly lie in one plane come from a damaged header, not from a gantry's tilt.
     if not np.isfinite(grid.index_to_ras).all() or not 1000 * grid.voxel_ml > 0.1 * grid.spacing.prod():
         raise InputError(f"{path} has no valid position or spacing in its header. Export it again from the original.")
+
+
+def utf8_name(path: Path) -> str:
+    """For ITK and VTK, which take any path as UTF-8. SimpleITK aborts the process on one that is not."""
+    if os.fsencode(path) != str(path).encode(errors="replace"):
+        raise InputError(f"The accents in the path {path} are not UTF-8, as from an old zip file. Rename it.")
+    return str(path)
 
 
 def cut_short(path: Path, kind: str) -> InputError:

@@ -11,6 +11,7 @@ from typing import Any
 import pydicom
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_partial
+from pydicom.pixels import get_decoder
 
 from bosslib.errors import InputError
 from bosslib.files.stored_image import cut_short
@@ -41,10 +42,11 @@ def quietly() -> Iterator[None]:
 
 
 def is_dicom(path: Path) -> bool:
-    """Old files have no preamble, and start with the first group of elements."""
+    """Old files have no preamble, and start with the file's header or the first group of elements."""
     with path.open("rb") as file:
         start = file.read(132)
-    return start[128:] == b"DICM" or (start[:2] == b"\x08\0" and start[3:4] == b"\0") or path.suffix.lower() == ".dcm"
+    is_bare = start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"
+    return start[128:] == b"DICM" or is_bare or path.suffix.lower() == ".dcm"
 
 
 def read_headers(path: Path, nested: bool = True) -> dict[Path, Any]:
@@ -72,6 +74,15 @@ def read_whole(path: Path, **options: Any) -> Any:
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return dataset
+
+
+def check_codec(path: Path, dataset: Any) -> None:
+    """pydicom has some codecs only through other packages, and would seem to have met a damaged file."""
+    if not get_decoder(syntax := dataset.file_meta.TransferSyntaxUID).is_available:
+        raise InputError(
+            f"{path} is compressed as {syntax.name}. Export it uncompressed, or install the codec: "
+            "pip install 'pylibjpeg[all]'"
+        )
 
 
 def frame_value(dataset: Any, frame: int, group: str, keyword: str) -> Any:

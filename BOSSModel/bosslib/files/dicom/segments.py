@@ -11,7 +11,7 @@ from pydicom.pixels import iter_pixels
 from bosslib.anatomy.labels import meaning_of
 from bosslib.anatomy.terminology import Codes, segment_label, snomed_code
 from bosslib.files.dicom.contours import contour_sections
-from bosslib.files.dicom.headers import frame_value, quietly, read_whole, reading
+from bosslib.files.dicom.headers import check_codec, frame_value, quietly, read_whole, reading
 from bosslib.files.dicom.stacks import Stack
 from bosslib.files.stored_image import check_size
 from bosslib.geometry.volume import Piece, occupied
@@ -84,6 +84,7 @@ def _roi_labels(dataset: Any) -> Iterator[tuple[int, str]]:
 def _frame_sections(path: Path, dataset: Any, scan: Stack | None) -> tuple[Stack, dict[int, dict[int, Piece]]]:
     """By the number of the segment, and then by the slice."""
     check_size(path, (1, dataset.Rows, dataset.Columns))
+    check_codec(path, dataset)
     count = len(dataset.PerFrameFunctionalGroupsSequence)
     own, slices = Stack.of_frames(path, [(dataset, frame) for frame in range(count)])
     stack, renumbered = own.within(scan)

@@ -15,9 +15,9 @@ import numpy as np
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from bosslib.errors import InputError
-from bosslib.files.dicom.headers import frame_value, quietly, read_headers, read_whole, reading
+from bosslib.files.dicom.headers import check_codec, frame_value, quietly, read_headers, read_whole, reading
 from bosslib.files.dicom.stacks import SAME_SLICE_MM, THICKEST_SLICE_MM, Stack
-from bosslib.files.stored_image import BEST_COMPRESSION, check_size, cut_short
+from bosslib.files.stored_image import BEST_COMPRESSION, check_size, cut_short, utf8_name
 from bosslib.geometry.arrays import Ints
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
@@ -106,8 +106,10 @@ def _hounsfield(file: Path) -> Iterator[np.ndarray]:
     if dataset.file_meta.TransferSyntaxUID.is_compressed and dataset.PixelData and shape[0] == 1:
         import SimpleITK  # it has every codec, as pydicom has not, and rescales
 
-        yield SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(file), imageIO="GDCMImageIO")).reshape(shape[1:])
+        image = SimpleITK.ReadImage(utf8_name(file), imageIO="GDCMImageIO")
+        yield SimpleITK.GetArrayFromImage(image).reshape(shape[1:])
         return
+    check_codec(file, dataset)
     for frame, pixels in enumerate(dataset.pixel_array.reshape(shape)):
         slope, intercept = (
             frame_value(dataset, frame, "PixelValueTransformationSequence", f"Rescale{part}")
