@@ -20,6 +20,8 @@ from bosslib.files.atomic import replacing_results
 from bosslib.files.cases import CaseFiles, read_case
 from bosslib.files.check_report import write_check_report
 from bosslib.geometry.mesh import Mesh
+from bosslib.geometry.transforms import transformed
+from bosslib.geometry.volume import Volume
 from bosslib.phantoms.voxels import LABELS
 from bosslib.surfaces.sides import with_sides_exchanged
 from bosslib.workflows.check import CheckOptions, check
@@ -77,6 +79,18 @@ def test_a_sound_case_raises_no_alarm_and_a_cut_organ_has_no_z_score(clean):
     assert liver.status == "whole"
     assert abs(liver.volume_z) < 1.5
     assert clean.reference == "the adults of the shipped model"
+
+
+def test_a_rib_may_stop_short_of_the_spine_and_an_unknown_label_is_listed(abdomen):
+    rib = abdomen.segmentation.masks["rib_left_10"]
+    index = np.argwhere(rib.voxels)
+    from_spine = np.linalg.norm(transformed(index, rib.grid.index_to_ras) - centre(abdomen, "vertebrae_T10"), axis=1)
+    neck = np.zeros_like(rib.voxels)
+    neck[tuple(index[from_spine < from_spine.min() + 38].T)] = True
+    changes = {"rib_left_10": Volume(rib.voxels & ~neck, rib.grid), "implant": Volume(neck, rib.grid)}
+    result = checked(faults.with_labels(abdomen, changes))
+    assert alarms(result) == set()
+    assert ["implant" in finding.message for finding in result.findings if finding.code == "unused_labels"] == [True]
 
 
 def test_each_fault_of_an_organ_raises_one_alarm(abdomen):
@@ -141,6 +155,7 @@ def test_the_reference_is_the_spread_of_the_bodies_that_the_model_draws(model):
     z = [expected.z_score(Mesh(model.rest_vertices(shape)[span], liver.faces).volume_ml) for shape in shapes]
     assert (np.mean(z), np.std(z)) == pytest.approx((0, 1), abs=0.35)
     assert expected.volume_ml < expected_volumes(model, Patient("M", 185, 100))["liver"].volume_ml
+    assert min(each.spread for each in expected_volumes(model, patient).values()) >= 0.1
     assert str(patient) in reference_for(patient, "a model")
 
 

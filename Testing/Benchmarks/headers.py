@@ -49,7 +49,7 @@ def verdict(case):
 
 def measure(cases):
     """Of (folder, case) pairs. A family is the cases of one source."""
-    right, tried, seconds = defaultdict(Counter), defaultdict(Counter), []
+    (right, tried, otherwise), seconds = (defaultdict(Counter) for _ in range(3)), []
     for folder, case in cases:
         family = folder.name.split("-")[0]
         for name, variant, words in variants(case):
@@ -59,10 +59,12 @@ def measure(cases):
             tried[name][family] += 1
             right[name][family] += words in said
             if words not in said and said != "accepted":
-                print(f"{folder.name}, {name}: {said}")
+                otherwise[name][said] += 1
     for name, families in tried.items():
         missed = ", ".join(f"{f} {n - right[name][f]}/{n}" for f, n in families.items() if right[name][f] < n)
         print(f"{name}: {right[name].total()} of {families.total()} right. Missed: {missed or 'none'}")
+        for said, count in otherwise[name].items():
+            print(f"  {count} of those were told: {said}")
     print(f"CPU time a case: median {1000 * np.median(seconds):.0f} ms, most {1000 * max(seconds):.0f} ms")
 
 

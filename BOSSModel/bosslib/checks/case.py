@@ -75,6 +75,9 @@ def check_scan(
     ]
     if cut := tuple(name for name, found in structures.items() if found.status == "cut"):
         findings.append(Finding("cut_by_scan", cut, f"The scan shows only part of {', '.join(cut)}.", NOTE))
+    if scan.unused_labels:
+        message = f"These labels were not checked: {', '.join(scan.unused_labels)}."
+        findings.append(Finding("unused_labels", (), message, NOTE))
     return CaseCheck(_ranked(findings), dict(sorted(structures.items())), reference_for(patient, model_name))
 
 

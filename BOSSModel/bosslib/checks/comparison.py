@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from bosslib.anatomy.structures import ORGANS
+from bosslib.anatomy.structures import ORGANS, RIBS
+from bosslib.checks.limits import ENDS_ANYWHERE, RIB_NECK_MM
 from bosslib.geometry.arrays import Floats, dot, evenly, length
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.transforms import rigid_fit
@@ -63,10 +64,14 @@ def _fields(model: BodyModel, name: str, vertices: Floats) -> Floats:
 def departures_mm(targets: Targets, stretched: Floats) -> dict[str, float]:
     """By region of the scan: how far its label and the (V, 3) stretched body lie apart, where they do so most."""
     template, found = targets.template, {}
+    optional, joints = template.often_unlabelled | template.within(*ENDS_ANYWHERE), template.joint_regressor @ stretched
+    for rib in RIBS:
+        span = template.span(rib)
+        optional[span] |= length(stretched[span] - joints[template.skeleton.index(rib)]) < RIB_NECK_MM
     for region, (name, surface) in enumerate(zip(targets.names, targets.surfaces, strict=True)):
         rows, label = np.flatnonzero(targets.regions == region), targets.cloud.points[targets.cloud.regions == region]
         if len(label) and name != "skin" and len(surface.covers) <= 2:
-            due = rows[(surface.view.depth(stretched[rows]) > IN_VIEW_MM) & ~template.often_unlabelled[rows]]
+            due = rows[(surface.view.depth(stretched[rows]) > IN_VIEW_MM) & ~optional[rows]]
             lack = _worst(stretched[due], label) if len(due) > len(rows) / 3 and not surface.partial else 0.0
             found[name] = max(_worst(label, stretched[rows]), lack)
     return found

@@ -6,6 +6,7 @@ import numpy as np
 
 from bosslib.anatomy.findings import ALARM, Finding
 from bosslib.anatomy.structures import BONES, RIBS
+from bosslib.checks.limits import ENDS_ANYWHERE
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.transforms import transformed
 from bosslib.geometry.volume import Volume, union
@@ -14,7 +15,6 @@ from bosslib.surfaces.scan import Scan, Surface
 from bosslib.surfaces.scan_limits import flat_ends
 from bosslib.surfaces.segmentation import Segmentation
 
-ENDS_FLAT = ("sacrum", "aorta", "trachea", "esophagus", "rectum", "bowel", "skin")  # where segmenters agree to stop
 CLEAR_OF_EDGE_MM = 10.0  # nearer to it, an end may be the scan's
 OF_NEXT, OF_MEAN = 0.7, 0.7  # a bone's last slice is a cut if it has these shares of the next two, and of the mean
 FEWEST_SLICES, THICKEST_FOR_RIBS_MM, LEAST_FACE_MM2 = 5, 2.0, 60.0
@@ -26,7 +26,7 @@ def flat_cuts(scan: Scan, segmentation: Segmentation) -> Iterator[Finding]:
     grid, bearing, regions = segmentation.grid, segmentation.bearing, Regions(segmentation)
     spacing = grid.axial(bearing).spacing if grid and segmentation.masks else np.zeros(3)
     for name, surface in scan.surfaces.items():
-        if len(surface.covers) != 1 or name in ENDS_FLAT or regions.is_partial(name):
+        if len(surface.covers) != 1 or name in ENDS_ANYWHERE or regions.is_partial(name):
             continue
         masks = [segmentation.masks[label] for label in regions.labels.get(name, ()) if label in segmentation.masks]
         if name in BONES and masks:

@@ -19,7 +19,7 @@ MANY_LABELS = 10  # whoever labelled so many meant to label both of a pair
 ORGAN_DUE_MM, ORGAN_DUE_SHARE = 20.0, 0.4  # an organ that the scan cuts is due if it shows this much
 CLEAR_OF_EDGE_MM = 20.0  # nearer to it, a piece may join the rest beyond
 OFF_OWN_MM, ON_OTHER_MM, TAKEN_SHARE = 6.0, 25.0, 0.25  # the last of the other bone's area in view
-LEAST_TAKEN_MM2 = 400.0
+LEAST_TAKEN_MM2, LEAST_OF_LABEL = 400.0, 0.05  # less is a misfit at the joint
 SWALLOWED_SHARE, JOINED_MM = 0.6, 10.0  # of the larger bone's usual area; between the two bones of a joint
 
 
@@ -91,6 +91,6 @@ def shared_bones(template: Template, fit: Articulated, vertices: Floats) -> Iter
             others = template.owners[rows[nearest[distances < np.minimum(ON_OTHER_MM, to_own[off] / 2)]]]
             area = surface.mesh.point_areas[~surface.cut].sum()
             taken = np.bincount(others, minlength=len(areas)) * area / len(probes)
-            scores = taken / np.maximum(TAKEN_SHARE * areas, LEAST_TAKEN_MM2)
+            scores = taken / np.maximum(TAKEN_SHARE * areas, max(LEAST_TAKEN_MM2, LEAST_OF_LABEL * area))
             if scores.max() >= ALARM:
                 yield _spanning(name, template.names[scores.argmax()], float(scores.max()))

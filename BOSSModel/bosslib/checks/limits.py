@@ -20,6 +20,8 @@ SHAPE_MM = {"bone": 9.0, "rib": 13.0, "scapula": 12.0, "skull": 14.0, "hand": 30
 }
 PLAY_MM = {"bone": 4.0, "organ": 7.0, "stomach": 12.0, "rectum": 12.0, "bowel": 20.0, "aorta": 12.0, "esophagus": 12.0}
 """How far a centre strays along each axis, apart from the body's shape as a whole."""
+ENDS_ANYWHERE = ("sacrum", "aorta", "trachea", "esophagus", "rectum", "bowel", "skin")  # by the segmenter's custom
+RIB_NECK_MM = 40.0  # from its joint: so much of a rib may go unlabelled
 POSITION_Z = 4.0
 JOINT_MM = 14.0  # between the places that two bones give their joint
 AMONG_VERTEBRAE = 0.1  # the spread of the logarithm of one's volume, given its neighbours'

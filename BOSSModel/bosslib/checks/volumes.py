@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bosslib.anatomy.patient import Patient
-from bosslib.checks.limits import kind_of
+from bosslib.checks.limits import AMONG_VERTEBRAE, kind_of
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body_model import BodyModel
 
@@ -14,7 +14,7 @@ LEAST_SPREADS = {
     **{"aorta": 0.3, "esophagus": 0.3, "trachea": 0.3, "rib_11": 0.3, "rib_12": 0.45},  # segmenters end these at will
     "kidney": 0.25,  # McNally et al. 2014
 }
-"""The model has seen too few of these to know how they vary."""
+"""The model has seen too few of these to know how they vary. Nothing varies less than a vertebra among others."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def expected_volumes(model: BodyModel, patient: Patient) -> dict[str, Expected]:
         rows, volume_ml = slice(4 * patches.start, 4 * patches.stop), template.part(body.points, name).volume_ml
         whole, own = (np.tensordot(modes, gradient[rows]) for modes in (space.modes[:, rows], local.modes))
         spread = float(np.sqrt(whole @ covariance @ whole + own @ own)) / volume_ml
-        expected[name] = Expected(volume_ml, max(spread, LEAST_SPREADS.get(kind_of(name), 0)))
+        expected[name] = Expected(volume_ml, max(spread, LEAST_SPREADS.get(kind_of(name), AMONG_VERTEBRAE)))
     return expected
 
 
