@@ -1,6 +1,7 @@
 """The `boss` command: its arguments, and how it ends."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -18,6 +19,7 @@ from bosslib.errors import InputError
 def main(arguments: Sequence[str] | None = None) -> int:
     # BOSS threads its own work, and the idle threads of BLAS would spin on the same cores. Set before numpy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # the default spends a sixth of the imports on collections that find nothing
     given = _parser().parse_args(arguments)
     try:
         with ProgressBar(sys.stderr) as progress:

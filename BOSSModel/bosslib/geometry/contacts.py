@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot, length, unit
 from bosslib.geometry.mesh import Mesh
+from bosslib.parallel import workers_for
 
 CELL_MM = 4.0
 
@@ -16,7 +17,8 @@ def heights_above(mesh: Mesh, points: Floats, reach_mm: float = np.inf) -> tuple
     Returns (n,) signed mm (NaN beyond `reach_mm`), the (n, 3) normals there and the (n,) nearest vertices.
     Three vertices vote, since the nearest alone misjudges points beside a sharp ridge.
     """
-    distances, nearest = cKDTree(mesh.points, balanced_tree=False).query(points, 3, distance_upper_bound=reach_mm)
+    tree = cKDTree(mesh.points, balanced_tree=False)
+    distances, nearest = tree.query(points, 3, distance_upper_bound=reach_mm, workers=workers_for(len(points)))
     heights, directions = np.full(len(points), np.nan), np.zeros((len(points), 3))
     near = np.isfinite(distances[:, -1])
     votes = 1 / (distances[near] + 0.1) ** 2

@@ -1,5 +1,8 @@
 """The articulated fit (Eq. 6 and 9), by Gauss-Newton on a few thousand points."""
 
+from __future__ import annotations
+
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +14,7 @@ from bosslib.geometry.arrays import Bools, Floats, dot, length
 from bosslib.model.body_model import BodyModel
 from bosslib.model.postures import posture
 from bosslib.model.skeleton import Pose
+from bosslib.parallel import thread_map
 from bosslib.progress import Progress, silent
 from bosslib.registration.articulation import Articulation, Placed, SampledModel
 from bosslib.registration.false_labels import without_misplaced
@@ -46,6 +50,12 @@ class ArticulatedFit:
         self.prior = Prior(self.skeleton, lying, shifts, *model.space.given(patient))
         self.articulation = Articulation(lying, self.prior.shape, shifts, np.zeros_like(shifts))
         self.aim_at(targets)
+
+    def fork(self, articulation: Articulation, prior: Prior) -> ArticulatedFit:
+        """A rival fit from another start, which may run in another thread."""
+        fork = copy(self)
+        fork.articulation, fork.prior, fork.matcher = articulation, prior, self.matcher.fork()
+        return fork
 
     def add_local_modes(self, model: BodyModel) -> None:
         """Go on with the same model, but with its local modes, which follow the scan more closely."""
@@ -94,15 +104,16 @@ class ArticulatedFit:
             starts.append(
                 (replace(lying, pose=Pose(rotations, rotation @ root + offset - root)), prior, handicap(rotation))
             )
-        costs = [self._cost_of_start(*start[:2]) * start[2] for start in starts] if len(starts) > 1 else [0]
-        self.articulation, self.prior, _ = starts[np.argmin(costs)]
+        if len(starts) > 1:
+            costs = thread_map(lambda start: self.fork(*start[:2])._cost_of_start() * start[2], starts)
+            starts = [starts[np.argmin(costs)]]
+        self.articulation, self.prior, _ = starts[0]
 
-    def _cost_of_start(self, articulation: Articulation, prior: Prior) -> float:
-        self.articulation, self.prior = articulation, prior
+    def _cost_of_start(self) -> float:
         self.refine(Freedom.POSE_AND_SHAPE, (30, 20, 15, 10), limbs=False)
         matches = self.matcher.match(self.cloud(self.articulation)[1], 10.0, self.thinning)
         on_trunk = ~(matches.from_model & self.on("humerus_left", "humerus_right")[matches.rows])  # arms may be up
-        oddness = np.square(self.articulation.shape - prior.shape).sum()
+        oddness = np.square(self.articulation.shape - self.prior.shape).sum()
         return float(np.minimum(length(matches.gaps[on_trunk]), 25).mean() + ODD_SHAPE_MM * oddness)
 
     def on(self, *joints: str) -> Bools:

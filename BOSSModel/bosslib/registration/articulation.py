@@ -71,6 +71,7 @@ class SampledModel:
         self._modes = (basis.astype(np.float32) @ modes).reshape(len(vertices), 3, -1)  # (n, 3, K)
         self._joint_modes = (joint_basis.astype(np.float32) @ modes).reshape(len(self._mean_joints), 3, -1)  # (J, 3, K)
         self._space, self._basis, self._joint_basis = space, basis, joint_basis
+        self.most_local_modes = max(len(own.modes) for own in space.local)  # of one structure
 
     @cached_property
     def _local(self) -> sparse.csr_array:
@@ -103,6 +104,8 @@ class SampledModel:
         motion, axes = placed.motion, self.skeleton.axes
         at_rest = np.einsum("nab,na->nb", placed.skinning.linear[rows], directions)
         moving, growing = self._weights[rows], self._scale_weights[rows]
+        if not free[2 * motion.joints.size : 3 * motion.joints.size].any():
+            growing = sparse.csr_array(growing.shape)
         row, joint = _row_numbers(moving), moving.indices
         carried = dot(motion.rotations[joint], placed.rest_points[rows[row], None]) + motion.offsets[joint]
         twists = np.hstack([cross(carried, directions[row]), directions[row]])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, solveh_banded
 
 from bosslib.geometry.arrays import Bools, Floats, Ints
 from bosslib.model.body_model import BodyModel
@@ -54,5 +54,20 @@ def step(
     pull += np.concatenate([prior_pull[chosen], -articulation.shape[len(prior.shape) :][free[len(precision) :]]])
 
     change = np.zeros(len(free))
-    change[free] = cho_solve(cho_factor(system.T, check_finite=False), pull, check_finite=False)
+    change[free] = _solved(system, pull, len(chosen), sampled.most_local_modes)
     return articulation.stepped(change), system
+
+
+def _solved(system: Floats, pull: Floats, count: int, band: int) -> Floats:
+    """The parameters after the first `count` are local modes, which meet only those of their own structure.
+
+    So they form a narrow band, and are eliminated first at little cost.
+    """
+    if count == len(system):
+        return cho_solve(cho_factor(system.T, check_finite=False), pull, check_finite=False)
+    across, local = system[:count, count:], system[count:, count:]
+    bands = [np.pad(local.diagonal(offset), (0, offset)) for offset in range(min(band, len(local)))]
+    solved = solveh_banded(bands, np.column_stack([pull[count:], across.T]), lower=True, check_finite=False)
+    taken = across @ solved
+    whole = _solved(system[:count, :count] - taken[:, 1:], pull[:count] - taken[:, 0], count, band)
+    return np.concatenate([whole, solved[:, 0] - solved[:, 1:] @ whole])

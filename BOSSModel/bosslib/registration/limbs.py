@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from bosslib.anatomy.structures import SIDES
 from bosslib.geometry.arrays import Floats, length
 from bosslib.model.postures import posture
+from bosslib.parallel import thread_map
 from bosslib.registration.gauss_newton import Freedom
 
 if TYPE_CHECKING:
@@ -34,23 +35,24 @@ def choose_limbs(fit: ArticulatedFit) -> None:
     # A trunk scanned with no arm in sight was scanned with the arms up.
     usual_arms = "up" if "skin" in fit.targets.names or "humerus_left" in fit.targets.scan.sought else "down"
 
-    outcomes, arm_costs, leg_costs = [], [], []
-    for how_arms, how_legs in trials:
+    def attempt(trial: tuple[str, str]) -> tuple[Floats, Floats, Floats]:
+        """The (2, J, 3) rotations that were reached and tried, and the (2,) costs of the arms and of the legs."""
+        how_arms, how_legs = trial
         tried = posture(skeleton, how_arms, how_legs)
         changed = (tried.rotations != prior.posture.rotations).any(axis=1)[:, None]
         pose = replace(start.pose, rotations=np.where(changed, tried.rotations, start.pose.rotations))
-        fit.articulation, fit.prior = replace(start, pose=pose), replace(prior, posture=tried)
-        if np.isfinite(_mismatches(fit)).any():
-            fit.refine(Freedom.SEGMENTS, (25, 15, 10))
-        reached = fit.articulation.pose.rotations
-        outcomes.append(np.array([reached, tried.rotations]))
+        rival = fit.fork(replace(start, pose=pose), replace(prior, posture=tried))
+        if np.isfinite(_mismatches(rival)).any():
+            rival.refine(Freedom.SEGMENTS, (25, 15, 10))
+        reached = rival.articulation.pose.rotations
         turns = Rotation.from_rotvec(tried.rotations).inv() * Rotation.from_rotvec(reached)
         strains = np.square(np.einsum("jd,jda->ja", turns.as_rotvec(), skeleton.axes) / skeleton.ranges).sum(axis=1)
-        girdle, arm, leg, _ = _mismatches(fit)
-        arm_costs.append(np.nan_to_num(girdle) + np.nan_to_num(arm, nan=UNSEEN_MM) + STRAIN_MM * arms @ strains)
-        arm_costs[-1] += 0.1 * (how_arms != usual_arms)
-        leg_costs.append(np.nan_to_num(leg, nan=UNSEEN_MM) + LEGS_NOT_STRAIGHT_MM * (how_legs != "straight"))
+        girdle, arm, leg, _ = _mismatches(rival)
+        arm_cost = np.nan_to_num(girdle) + np.nan_to_num(arm, nan=UNSEEN_MM) + STRAIN_MM * arms @ strains
+        leg_cost = np.nan_to_num(leg, nan=UNSEEN_MM) + LEGS_NOT_STRAIGHT_MM * (how_legs != "straight")
+        return np.array([reached, tried.rotations]), arm_cost + 0.1 * (how_arms != usual_arms), leg_cost
 
+    outcomes, arm_costs, leg_costs = zip(*thread_map(attempt, trials), strict=True)
     both_arms = trials[np.sum(arm_costs, axis=1).argmin()][0]
     apart = [[ONE_ARM_UP_MM * (how_arms != both_arms)] for how_arms, _ in trials]
     best = np.hstack([np.add(arm_costs, apart), leg_costs]).argmin(axis=0)

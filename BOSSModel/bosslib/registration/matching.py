@@ -1,6 +1,9 @@
 """The two-way data term (Eq. 2, 3 and 10): who matches whom, and how much each match counts."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -48,6 +51,11 @@ class Matcher:
         self._pairing = Pairing(targets, facing_mm, max(1, stride // 2), 2 * (scan_stride or stride), slack_mm)
         self._model_spacings = targets.spacings * np.sqrt(stride)
         self._scan_spacings = targets.spacings * np.sqrt(max(1, stride // 2) / 2)
+
+    def fork(self) -> Matcher:
+        fork = copy(self)
+        fork._pairing = self._pairing.fork()
+        return fork
 
     def match(self, model: Cloud, least_scale_mm: float, model_stride: int = 1) -> Matches:
         targets, (rows, theirs, from_model) = self.targets, self._pairing.pairs(model, model_stride)

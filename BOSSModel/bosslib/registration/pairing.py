@@ -1,10 +1,14 @@
 """Nearest neighbours between a model and a scan, both ways, sought again only where the model has moved."""
 
+from __future__ import annotations
+
+from copy import copy
+
 import numpy as np
 from scipy.spatial import cKDTree
 
-from bosslib import parallel
 from bosslib.geometry.arrays import Bools, Floats, Ints, dot
+from bosslib.parallel import workers_for
 from bosslib.registration.targets import REGION_GAP_MM, Cloud, Targets, tree_of
 
 NONE = -1
@@ -23,6 +27,12 @@ class Pairing:
         self._scan, self._first_asking = Cloud.joined([searched, asking]), len(searched.points)
         self._on_model, self._loose = np.full(len(asking.points), NONE), np.ones(len(asking.points), bool)
         self._on_scan, self._sought_at = np.empty(0, int), np.empty((0, 6))
+
+    def fork(self) -> Pairing:
+        """One that remembers its partners apart from this one, and so can serve another thread."""
+        fork = copy(self)
+        vars(fork).update({name: own.copy() for name, own in vars(self).items() if isinstance(own, np.ndarray)})
+        return fork
 
     def pairs(self, model: Cloud, model_stride: int) -> tuple[Ints, Cloud, Bools]:
         """For each match: the model's row, the scan's point, and whether the model's point was the one that asked."""
@@ -57,6 +67,7 @@ class Pairing:
 
 def _nearest(tree: cKDTree, keys: Floats) -> tuple[Floats, Ints]:
     """(n,) distances and rows, within each key's own region."""
-    workers = parallel.THREADS if len(keys) > 2000 else 1
-    distances, nearest = tree.query(keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers)
+    distances, nearest = tree.query(
+        keys, eps=0.3, distance_upper_bound=REGION_GAP_MM / 4, workers=workers_for(len(keys))
+    )
     return distances, np.where(np.isfinite(distances), nearest, NONE)

@@ -14,7 +14,9 @@ from bosslib.model.body import Body
 from bosslib.model.body_model import BodyModel
 from bosslib.model.collisions import pushed_out, within_skin
 from bosslib.model.skeleton import Pose
+from bosslib.model.skin_guard import guard_of
 from bosslib.model.template import Template
+from bosslib.parallel import meanwhile
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.articulated import ArticulatedFit
 from bosslib.registration.articulation import place_all
@@ -22,8 +24,10 @@ from bosslib.registration.assessment import assess
 from bosslib.registration.false_labels import without_specks
 from bosslib.registration.free_form import fit_free_form
 from bosslib.registration.gauss_newton import Freedom
+from bosslib.registration.links import link
 from bosslib.registration.model_fit import deviations, fit_model
 from bosslib.registration.numbering import numbering_findings
+from bosslib.registration.patches import STRIDE
 from bosslib.registration.review import reviewed
 from bosslib.registration.ribs import with_ribs_rejoined
 from bosslib.registration.spine import Spine, gap_findings, read_spine, without_missing
@@ -65,12 +69,14 @@ def articulate(model: BodyModel, scan: Scan, patient: Patient, progress: Progres
 
 
 def register_scan(model: BodyModel, scan: Scan, patient: Patient, progress: Progress = silent) -> Body:
-    template, fit = model.template, articulate(model, scan, patient, span(progress, 0.0, 0.3))
+    template = model.template
+    with meanwhile(lambda: (link(template, STRIDE), template.ring, template.face_pairs)):  # cached for later
+        fit = articulate(model, scan, patient, span(progress, 0.0, 0.3))
     spine = fit.spine
     vertices, arrived = fit_free_form(model, fit.solver, span(progress, 0.3, 0.85))
     progress(0.85, "Separating the structures")
     vertices = separated(template, without_missing(template, vertices, spine.missing), arrived, spine.missing)
-    vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs)
+    vertices = uncreased(Mesh(vertices, template.mesh.faces), pairs=template.face_pairs, average=template.ring)
     progress(0.95, "Measuring the fit")
     found = assess(fit.targets, vertices, spine.missing)
     body = found.body(template, vertices, fit.solver.articulation.pose, patient, fit.findings)
@@ -89,12 +95,14 @@ def separated(template: Template, vertices: Floats, on_scan: Bools, missing: tup
 def fit_scan(model: BodyModel, scan: Scan, patient: Patient, use: Sequence[str], progress: Progress = silent) -> Body:
     """Pose and shape alone, from the structures that match the patterns."""
     template, used = model.template, scan.only(use)
-    fitted = fit_model(model, used, patient, span(progress, 0.0, 0.7))
+    with meanwhile(lambda: (template.ring, template.face_pairs, guard_of(template))):  # cached for later
+        fitted = fit_model(model, used, patient, span(progress, 0.0, 0.7))
     progress(0.7, "Measuring the fit")
-    vertices = model.sound_vertices(fitted.articulation.shape, fitted.articulation.pose)
-    found = assess(fitted.targets, vertices, on_surface_mm=NEAR_MODEL_MM)
+    with meanwhile(lambda: deviations(model, fitted)) as spread:
+        vertices = model.sound_vertices(fitted.articulation.shape, fitted.articulation.pose)
+        found = assess(fitted.targets, vertices, on_surface_mm=NEAR_MODEL_MM)
     body = found.body(template, vertices, fitted.articulation.pose, patient, fitted.targets.scan.findings)
-    body = replace(body, deviations=deviations(model, fitted))
+    body = replace(body, deviations=spread.result())
     return body if len(used.surfaces) == len(scan.surfaces) else compared_with(template, scan, body)
 
 

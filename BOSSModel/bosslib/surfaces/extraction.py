@@ -7,7 +7,7 @@ from bosslib.anatomy.labels import REGIONS
 from bosslib.errors import InputError
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.volume import Grid, Volume
-from bosslib.parallel import thread_map
+from bosslib.parallel import meanwhile, thread_map
 from bosslib.progress import Progress, silent
 from bosslib.surfaces.cleaning import Cleaned, cleaned
 from bosslib.surfaces.ct_agreement import agreement
@@ -38,11 +38,16 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
 
     largest_first = sorted(shapes, key=lambda name: -getattr(shapes[name], "voxels", np.empty(0)).size)
     names = list(dict.fromkeys(["skin"] * skin_from_ct + largest_first))
-    made = {name: found for name, found in sorted(zip(names, thread_map(make, names), strict=True)) if found}
+    names = [name for name in names if not (name == "bowel" and regions.has_loops)]
+    with meanwhile(lambda: regions.gut(shapes)) as gut:
+        found = dict(zip(names, thread_map(make, names), strict=True))
+    shapes |= gut.result()
+    found |= {name: make(name) for name in gut.result()}
+    made = {name: each for name, each in sorted(found.items()) if each}
     if not made.keys() & shapes.keys():
-        found = ", ".join(case.segmentation.labels[:8]) or "none: it is empty"
+        labels = ", ".join(case.segmentation.labels[:8]) or "none: it is empty"
         raise InputError(
-            f"{case.name} has no structure that BOSS knows. Its labels are {found}. "
+            f"{case.name} has no structure that BOSS knows. Its labels are {labels}. "
             "Name them as TotalSegmentator does, such as liver or vertebrae_L1."
         )
 

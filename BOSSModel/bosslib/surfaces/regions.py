@@ -23,6 +23,7 @@ NEEDED_PARTS = {"bowel": {"small_bowel", "colon"}, "sacrum": {""}, "kidney_left"
 class Regions:
     def __init__(self, segmentation: Segmentation) -> None:
         self._segmentation = segmentation
+        self._colon: Volume | None = None
         known = {label: found for label in (*segmentation.labels, *segmentation.empty) if (found := meaning_of(label))}
         self._parts: dict[str, set[str]] = defaultdict(set)
         for meaning in known.values():
@@ -49,12 +50,16 @@ class Regions:
         """Whether the segmenter knows just one part of it, such as the trunk without the limbs."""
         return len(self._parts[region]) == 1 and "" not in self._parts[region]
 
+    @property
+    def has_loops(self) -> bool:
+        """Whether the bowel is labelled as intestines, and not as one envelope."""
+        return "bowel" in self.labels and "" not in self._parts["bowel"]
+
     def shapes(self) -> dict[str, Volume | Mesh]:
-        """Parts are merged as voxels, so that no wall is left between them."""
+        """Parts are merged as voxels, so that no wall is left between them. Loops of bowel still need `gut`."""
         given = self._segmentation.meshes
         meshes = {name: given[own[0]] for name, own in self.labels.items() if len(own) == 1 and own[0] in given}
-        has_loops = "bowel" in self.labels and "" not in self._parts["bowel"]
-        if has_loops:
+        if self.has_loops:
             meshes.pop("bowel", None)
         to_merge = {name: own for name, own in self.labels.items() if name not in meshes}
         voxels = {
@@ -69,12 +74,17 @@ class Regions:
 
         if "skin" in masks:
             masks["skin"] = solid(masks["skin"])
-        if has_loops and (loops := masks.pop("bowel", None)):
-            colon = next((mask for label, mask in voxels.items() if self._meanings[label].part == "colon"), None)
-            rectum = rectum_in(colon, masks) if colon and "rectum" not in self.labels else None
-            hull = envelope(loops, rectum, [mask for name, mask in masks.items() if name != "skin"])
-            masks |= {name: mask for name, mask in (("rectum", rectum), ("bowel", hull)) if mask}
+        self._colon = next((mask for label, mask in voxels.items() if self._meanings[label].part == "colon"), None)
         return {**masks, **meshes}
+
+    def gut(self, shapes: Mapping[str, Volume | Mesh]) -> dict[str, Volume]:
+        """The rectum and the bowel's envelope, which take the place of the loops among the `shapes`."""
+        masks = {name: shape for name, shape in shapes.items() if isinstance(shape, Volume)}
+        if not self.has_loops or not (loops := masks.pop("bowel", None)):
+            return {}
+        rectum = rectum_in(self._colon, masks) if self._colon and "rectum" not in self.labels else None
+        hull = envelope(loops, rectum, [mask for name, mask in masks.items() if name != "skin"])
+        return {name: mask for name, mask in (("rectum", rectum), ("bowel", hull)) if mask}
 
 
 def _as_masks(meshes: Mapping[str, Mesh]) -> dict[str, Volume]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from bosslib.anatomy.patient import Patient
 from bosslib.errors import InputError
 from bosslib.files.cases import CaseFiles
-from bosslib.files.model_file import read_model
 from bosslib.files.results import write_result
 from bosslib.model.body import Body
 from bosslib.model.template import Template
@@ -15,7 +14,7 @@ from bosslib.progress import Progress, silent, span
 from bosslib.registration.pipeline import fit_scan
 from bosslib.registration.situs import model_for
 from bosslib.surfaces.segmentation import Case
-from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
+from bosslib.workflows.surfaces import model_and_surfaces
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,8 @@ class FitResult:
 def fit(options: FitOptions, progress: Progress = silent) -> FitResult:
     if options.components is not None and options.components < 1:
         raise InputError(f"{options.components} components are too few. Give 1 or more.")
-    model = read_model(options.model)
+    model, given = model_and_surfaces(options.model, options.case, span(progress, 0.0, 0.35))
     model = model.truncated(options.components) if options.components else model
-    given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.35))
     patient = options.patient.completed_by(given.case.stated, strict=False)
     body = fit_scan(model_for(model, given.case), given.scan, patient, options.use, span(progress, 0.35, 0.92))
     if options.output:

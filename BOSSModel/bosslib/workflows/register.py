@@ -5,7 +5,6 @@ from pathlib import Path
 
 from bosslib.anatomy.patient import Patient
 from bosslib.files.cases import CaseFiles
-from bosslib.files.model_file import read_model
 from bosslib.files.results import write_result
 from bosslib.model.body import Body
 from bosslib.model.template import Template
@@ -14,7 +13,7 @@ from bosslib.registration.pipeline import register_scan
 from bosslib.registration.situs import model_for
 from bosslib.surfaces.scan import Scan
 from bosslib.surfaces.segmentation import Case
-from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
+from bosslib.workflows.surfaces import model_and_surfaces
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class RegisterResult:
 
 
 def register(options: RegisterOptions, progress: Progress = silent) -> RegisterResult:
-    model = read_model(options.model)
-    given = make_surfaces(SurfacesOptions(options.case), span(progress, 0.0, 0.25))
+    model, given = model_and_surfaces(options.model, options.case, span(progress, 0.0, 0.25))
     patient = options.patient.completed_by(given.case.stated, strict=False)
     body = register_scan(model_for(model, given.case), given.scan, patient, span(progress, 0.25, 0.93))
     if options.output:

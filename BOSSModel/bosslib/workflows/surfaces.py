@@ -4,7 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bosslib.files.cases import CaseFiles, read_case
+from bosslib.files.model_file import read_model
 from bosslib.files.results import write_surfaces
+from bosslib.model.body_model import BodyModel
+from bosslib.parallel import meanwhile
 from bosslib.progress import Progress, silent, span
 from bosslib.surfaces.extraction import extract_surfaces
 from bosslib.surfaces.plausibility import plausible_case
@@ -34,3 +37,18 @@ def make_surfaces(options: SurfacesOptions, progress: Progress = silent) -> Surf
         write_surfaces(options.output, scan, case)
     progress(1.0, "Made the surfaces")
     return SurfacesResult(case, scan)
+
+
+def model_and_surfaces(
+    path: Path | None, case: Case | CaseFiles, progress: Progress
+) -> tuple[BodyModel, SurfacesResult]:
+    """What a fit starts from, read side by side. The path is that of a model in place of the shipped one."""
+
+    def prepared() -> BodyModel:
+        model = read_model(path)
+        _ = model.template.basis.matrix, model.template.mesh.normals, model.template.mesh.point_areas  # cached
+        return model
+
+    with meanwhile(prepared) as model:
+        given = make_surfaces(SurfacesOptions(case), progress)
+    return model.result(), given
