@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import STRUCTURES
 from bosslib.cli.main import main
+from bosslib.estimation.methods import METHODS
 from bosslib.evaluation import trials
 from bosslib.evaluation.measurements import Measure, Measurement, Reference
 from bosslib.evaluation.portrait import cumulative_variance, faults_of
@@ -186,6 +187,15 @@ def test_names_stay_text_and_what_no_case_allows_is_said(evaluation, tmp_path):
         assert text in page
     statuses = {row["case"]: row["status"] for row in rows_of(tmp_path / "cases.csv")}
     assert (statuses[f"'{FORMULA}"], statuses["odd"], statuses["broken"]) == ("evaluated", "held back", "skipped")
+
+
+def test_the_estimators_are_compared_by_sex_and_called_synthetic(evaluation, tmp_path):
+    write_report(tmp_path, evaluation, "mine")
+    rows = rows_of(tmp_path / "default_patients.csv")
+    errors = {(row["method"], row["sex"]): float(row["mean_mm"]) for row in rows}
+    assert set(errors) == {(method, sex) for method in METHODS for sex in "FM"}
+    assert all(errors["posterior", sex] < errors["linear", sex] for sex in "FM")
+    assert "These bodies are synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_command_reports_on_a_real_case_and_skips_a_bad_one(data, small, tmp_path, capsys):

@@ -46,8 +46,8 @@ class Watched(subprocess.Popen):
     """A child whose memory is sampled, with that of its own children."""
 
     def __init__(self, arguments):
-        super().__init__(list(map(str, arguments)), stdout=subprocess.PIPE, text=True)
-        self.peak_gb = 0.0
+        super().__init__(list(map(str, arguments)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.peak_gb, self.printed = 0.0, []
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self):
@@ -61,13 +61,13 @@ class Watched(subprocess.Popen):
     def __exit__(self, *error):
         super().__exit__(*error)
         if self.returncode:
-            raise subprocess.CalledProcessError(self.returncode, self.args)
+            raise SystemExit(f"{self.args} failed:\n{''.join(self.printed)}")
 
 
 def from_shell(arguments):
     start = time.perf_counter()
     with Watched([*BOSS, *arguments]) as child:
-        child.stdout.read()
+        child.printed += child.stdout
     return time.perf_counter() - start, child.peak_gb
 
 
@@ -75,7 +75,11 @@ def from_child(interface, calls, inputs, outputs, size):
     """Seconds and GB, by feature and run."""
     request, found = json.dumps([interface, calls, str(inputs), str(outputs), size]), {}
     with Watched([sys.executable, speed_interfaces.__file__, request]) as child:
-        for feature, run, seconds in (json.loads(line) for line in child.stdout if line.startswith("[")):
+        for line in child.stdout:
+            if not line.startswith('["'):
+                child.printed.append(line)
+                continue
+            feature, run, seconds = json.loads(line)
             if seconds is None:
                 child.peak_gb = 0.0
             else:
