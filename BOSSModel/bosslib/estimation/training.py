@@ -46,7 +46,7 @@ def drawn_bodies(model: BodyModel) -> Bodies:
         measures.append(np.column_stack([heights / 10, np.pi * bulks**2 * heights / 1e6]))
         shapes.append(np.column_stack([np.ones(len(own)), own]))
     shifts = np.concatenate([_whole_mean(model)[None, ::4], space.modes[:, ::4]])
-    sizes = np.sqrt(np.square(shifts).sum(axis=2).mean(axis=1))
+    sizes = np.sqrt(np.square(shifts).sum(axis=2).mean(axis=1)).clip(1e-6)  # learning may leave a mode empty
     return Bodies(np.repeat([False, True], BODIES_OF_A_SEX), np.concatenate(measures), np.concatenate(shapes), sizes)
 
 
