@@ -15,6 +15,7 @@ from bosslib.anatomy.patient import Patient
 from bosslib.cli.main import main
 from bosslib.estimation.default_patient import default_patient
 from bosslib.files.images import write_nifti
+from bosslib.files.meshes import write_mesh
 from bosslib.geometry.volume import Grid
 from bosslib.phantoms.voxels import LABELS, hounsfield, label_map
 
@@ -49,11 +50,14 @@ def slab(model, tmp_path_factory):
 
 
 @pytest.fixture
-def users_files(slab, tmp_path, monkeypatch):
-    """The slab stands for each of the names that the examples give to a user's files."""
+def users_files(model, slab, tmp_path, monkeypatch):
+    """The slab stands for each scan that the examples name, and a lone liver for each cohort."""
     monkeypatch.chdir(tmp_path)
-    for name in (*SCANS, *(f"{cohort}/first" for cohort in COHORTS)):
+    for name in SCANS:
         shutil.copytree(slab, name)
+    for name in COHORTS:
+        Path(name, "first").mkdir(parents=True)
+        write_mesh(Path(name, "first", "liver.ply"), model.template.part(model.template.mesh.points, "liver"))
     shutil.copy(slab / "ct.nii.gz", ".")
 
 
