@@ -151,6 +151,8 @@ class BOSSModelTest(ScriptedLoadableModuleTest):
         liver = models_in(logic.showBody())["liver"]
         before = slicer.util.arrayFromModelPoints(liver).copy()
         segmentationNode, _ = registration.loadExample()
+        for segmentId in set(segmentationNode.GetSegmentation().GetSegmentIDs()) - {"liver"}:
+            registration.takeFor(segmentationNode, segmentId, "left out")  # one organ is quicker
         with TemporaryDirectory() as study:
             result = logic.addToStudy([registration.register(segmentationNode)], study)
             assert logic.listCases(study) == {"Synthetic_torso": ""}

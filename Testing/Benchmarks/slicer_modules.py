@@ -1,8 +1,9 @@
-"""The speed of the Slicer modules, on Slicer's real core libraries and the harness's widgets. No view is drawn.
+"""The speed of the Slicer modules, on Slicer's real core libraries and the harness's widgets.
 
-python Testing/Benchmarks/slicer_modules.py CASE SCORER [--only start sliders showing surfaces logic panels]
+python Testing/Benchmarks/slicer_modules.py CASE SCORER [--only start sliders showing surfaces panels]
 
 Each time is wall-clock, with the CPU time in brackets. On a busy machine, trust the latter.
+Three slice views and a 3D view follow the scene, but are not drawn: that depends on the graphics card.
 """
 
 import argparse
@@ -11,8 +12,8 @@ import runpy
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 TESTING = Path(__file__).parents[1]
@@ -31,9 +32,7 @@ from SlicerHarness.views import NAMES, FrontView, SliceView, close_views
 
 start()
 
-from BOSSEstimator import BOSSEstimatorLogic
 from bosslib.anatomy.patient import Patient
-from BOSSModel import BOSSModelLogic
 from BOSSRegistration import BOSSRegistrationLogic
 
 START = f"""
@@ -133,13 +132,21 @@ class Heartbeat:
         assert not start().dialogs, start().dialogs
 
 
-def dragging(what, slider, values):
-    times = [timed(lambda value=value: setattr(slider, "value", float(value))) for value in values]
-    report(
-        f"slider to meshes, median of {len(times)}: {what}",
-        [median(each) for each in np.transpose(times)],
-        "at most 30",
-    )
+def dragging(what, slider, values, views):
+    times = [
+        (timed(lambda value=value: setattr(slider, "value", float(value))), timed(lambda: cut_contours(views)))
+        for value in values
+    ]
+    moving, cutting = np.median(times, axis=0)
+    report(f"slider to meshes, median of {len(times)}: {what}", moving, "at most 30")
+    report("  then Slicer cuts the contours, as it draws", cutting)
+
+
+def cut_contours(views):
+    for view in views:
+        for actor in view.renderer.GetActors2D():
+            if actor.GetVisibility() and actor.GetMapper().IsA("vtkPolyDataMapper2D"):
+                actor.GetMapper().GetInputAlgorithm().Update()
 
 
 def rest(panel, timer):
@@ -149,31 +156,30 @@ def rest(panel, timer):
 def open_views():
     """Their displayable managers follow the scene, as in the application."""
     FrontView()
-    for orientation in NAMES:
-        SliceView(None, orientation)
+    return [SliceView(None, orientation) for orientation in NAMES]
 
 
 def sliders(given):
-    open_views()
+    drag = partial(dragging, views=open_views())
     heart, windows = Heartbeat(), []
     for name in MODULES:
         heart.during(f"opening {name}", lambda name=name: windows.append(ModuleWindow(name)))
     estimator, model, _ = (window.panel for window in windows)
     explorer, height = model.explorer, estimator.patient.fields["height_cm"].widget
     heart.during("the first body of BOSS Model", explorer.average_button.click)
-    dragging("mode", explorer.modes[0].widget, np.linspace(0.1, 2, 30))
-    dragging("joint", explorer.sliders[0].widget, np.arange(1, 31))
+    drag("mode", explorer.modes[0].widget, np.linspace(0.1, 2, 30))
+    drag("joint", explorer.sliders[0].widget, np.arange(1, 31))
     heart.during("a mode's slider comes to rest", lambda: rest(model, explorer.settling))
     heart.during("the first default patient", lambda: setattr(height, "value", 160.0))
-    dragging("height", height, np.arange(161, 191))
+    drag("height", height, np.arange(161, 191))
     heart.during("the height comes to rest", lambda: rest(estimator, estimator.settling))
     for method in ("Linear", "Kernel PCA, Gaussian", "Active"):
         heart.during(f"choosing the method {method}", lambda method=method: choose(estimator.method, method))
-    dragging("height, with the last of those", height, np.arange(161, 191))
+    drag("height, with the last of those", height, np.arange(161, 191))
     estimator.method.set(estimator.method.default)
     estimator.segmentation.set(BOSSRegistrationLogic().loadCase(given.case)[0])
     heart.during("Place on scan", lambda: press(estimator, estimator.estimate_button))
-    dragging("weight, on the scan", estimator.patient.fields["weight_kg"].widget, np.arange(61, 91))
+    drag("weight, on the scan", estimator.patient.fields["weight_kg"].widget, np.arange(61, 91))
     heart.during("the weight comes to rest", lambda: rest(estimator, estimator.settling))
     for window in windows:
         window.close()
@@ -190,41 +196,17 @@ def showing(given):
         report(f"a registered body into the scene, {what}", timed(lambda: job.finish(content)), "at most 1500")
 
 
-def through_logic(given):
-    """The CPU time leaves out further processes, which only the cohort starts."""
-    registration, made = BOSSRegistrationLogic(), {}
-    with TemporaryDirectory() as scratch:
-        features = {
-            "load": lambda: registration.loadCase(given.case),
-            "surfaces": lambda: registration.createSurfaces(*made["load"]),
-            "register": lambda: registration.register(*made["load"]),
-            "check": lambda: registration.check(*made["load"]),
-            "complete": lambda: registration.complete(*made["load"]),
-            "phantom": lambda: registration.createPhantom(made["register"]),
-            "export": lambda: registration.export(made["register"], "nifti", Path(scratch, "phantom")),
-            "cohort of 10": lambda: registration.sampleCohort(10, Path(scratch, "cohort")),
-            "add to a study": lambda: BOSSModelLogic().addToStudy([made["register"]], Path(scratch, "study")),
-            "estimate on the scan": lambda: BOSSEstimatorLogic().estimate(*made["load"]),
-        }
-        for name, feature in features.items():
-            report(f"logic: {name}", timed(lambda name=name, feature=feature: made.update({name: feature()})))
-
-
-def through_panels(given):
-    """From the click to the result in the scene. The CPU time includes the worker's."""
+def panels(given):
     open_views()
     heart, windows = Heartbeat(), [ModuleWindow(name) for name in MODULES]
     estimator, model, panel = (window.panel for window in windows)
 
     def click(what, panel, button):
-        began = np.array([time.perf_counter(), sum(os.times()[:4])])
         heart.during(what, lambda: press(panel, button))
-        report(f"panel: {what}", np.array([time.perf_counter(), sum(os.times()[:4])]) - began)
 
     with TemporaryDirectory() as scratch:
         panel.load_folder.set(str(given.case))
-        for name, field in {"a": panel.export.files.folder, "b": panel.cohort.files.folder, "c": model.study}.items():
-            field.set(str(Path(scratch, name)))
+        model.study.set(scratch)
         for what, button in {
             "load": panel.load_button,
             "surfaces": panel.surfaces_button,
@@ -232,8 +214,6 @@ def through_panels(given):
             "check": panel.checks.check_button,
             "complete": panel.complete_button,
             "phantom": panel.export.phantom_button,
-            "export": panel.export.export_button,
-            "cohort of 10": panel.cohort.sample_button,
         }.items():
             click(what, panel, button)
         heart.during("colouring", lambda: choose(panel.colouring, "Distance"))
@@ -245,8 +225,7 @@ def through_panels(given):
 
 
 def main():
-    parts = {"start": starting, "sliders": sliders, "showing": showing, "surfaces": surfaces}
-    parts |= {"logic": through_logic, "panels": through_panels}
+    parts = {"start": starting, "sliders": sliders, "showing": showing, "surfaces": surfaces, "panels": panels}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
     parser.add_argument("scorer", type=Path)

@@ -20,29 +20,38 @@ from bosslib.panels.dialogs import with_controls
 from bosslib.scene.cases import Inputs
 from bosslib.scene.folders import result_folders
 from bosslib.scene.models import models_in
-from bosslib.scene.results import errors_mm
+from bosslib.scene.results import errors_mm, stored_body
 from BOSSModel import BOSSModelLogic
 from input_files import FORMS
 from SlicerHarness.user import cells, choose, pause
 from SlicerHarness.views import SliceView
 
-SCRIPT = Path(__file__).parents[2] / "Resources" / "Scripts" / "boss_batch.py"
+REPOSITORY = Path(__file__).parents[2]
+SCRIPT = REPOSITORY / "Resources" / "Scripts" / "boss_batch.py"
 
 
-def run_script(*arguments):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
-        patch.setitem(sys.modules, "qt", None)  # the logic needs no Qt
-        with pytest.raises(SystemExit) as ending:
-            runpy.run_path(str(SCRIPT), run_name="__main__")
-    return ending.value.code
+def examples(language):
+    return re.findall(f"```{language}\n(.*?)```", (REPOSITORY / "docs/slicer.md").read_text("utf-8"), re.S)
 
 
-def test_the_script_does_the_good_cases_and_names_the_bad(data, scene, tmp_path, capsys):
-    cases, scenes, study = tmp_path / "cases", tmp_path / "scenes", tmp_path / "study"
+def commands(program):
+    """The arguments of each line of the manual that starts it."""
+    return [line.split()[1:] for line in "".join(examples("sh")).splitlines() if line.startswith(program)]
+
+
+def test_the_script_does_the_good_cases_and_names_the_bad(data, template, scene, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cases, scenes, study = Path("cases"), tmp_path / "scenes", "my-study"
     shutil.copytree(min((data / "test").glob("pelvis-*")), cases / "pelvis")
     (cases / "empty").mkdir()
-    assert run_script(cases, scenes, "--study", study, "--estimate") == 2
+    (cases / "Übersicht.csv").write_text("Our patients;;\n;;\nCase;Sex;Height\npelvis;male;1,75\n", "utf-8")
+    (line,) = commands("Slicer")
+    script, *arguments = line[line.index("--python-script") + 1 :]
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "argv", [script, *arguments, "--estimate"])
+        patch.setitem(sys.modules, "qt", None)  # the logic needs no Qt
+        with pytest.raises(SystemExit, match="2"):
+            runpy.run_path(str(REPOSITORY / script), run_name="__main__")
     printed = capsys.readouterr()
     assert [line.split(":")[0] for line in printed.err.splitlines()] == ["empty"]
     assert printed.out.startswith("pelvis: Structures:")
@@ -51,13 +60,13 @@ def test_the_script_does_the_good_cases_and_names_the_bad(data, scene, tmp_path,
     scene.Clear()
     assert scene.ReadFromMRB(str(scenes / "pelvis.mrb"))
     assert errors_mm(*result_folders(Kind.REGISTERED))["hip_left"] < 1
-    assert len(result_folders(Kind.ESTIMATED)) == 1
+    assert str(stored_body(*result_folders(Kind.ESTIMATED)).read(template).patient) == "M, 175 cm"
 
 
 def test_the_manuals_example_runs(data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(min((data / "test").glob("pelvis-*")), "case")
-    (example,) = re.findall(r"```python\n(.*?)```", (SCRIPT.parents[2] / "docs/slicer.md").read_text("utf-8"), re.S)
+    (example,) = examples("python")
     exec(example, {})
     assert 0.3 < float(capsys.readouterr().out) < 1
 
@@ -73,8 +82,8 @@ def test_the_exit_code_tells_success_from_a_fault(tmp_path, outcome, code, monke
 
 def test_a_scene_from_the_command_line_opens_with_everything_in_place(abdomen, template, scene, open_panel, tmp_path):
     result, path = tmp_path / 'Jürgen <b> & "co"', tmp_path / "case.mrb"
-    assert main(["register", str(abdomen), "-o", str(result)]) == 0
-    assert main(["export", str(result), "--format", "scene", "-o", str(path)]) == 0
+    ours = {"segmentations/": abdomen, "ct.nii.gz": abdomen / "ct.nii.gz", "registered": result, "case.mrb": path}
+    assert [main([str(ours.get(word, word)) for word in line]) for line in commands("boss")] == [0, 0]
     panel, view = open_panel("BOSSRegistration"), SliceView(None, "Coronal")
     assert scene.ReadFromMRB(str(path))
     pause()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import slicer
 
+from bosslib.anatomy.structures import STRUCTURES
 from bosslib.files.scene_content import Kind
 from bosslib.scene.folders import result_folders
 from bosslib.scene.models import models_in
@@ -15,6 +16,7 @@ from BOSSModel import BOSSModelLogic
 from BOSSRegistration import BOSSRegistrationLogic
 from SlicerHarness.application import start
 from SlicerHarness.user import cells, choose, click_row, pause, press, wait_until
+from SlicerHarness.views import FrontView, SliceView
 
 
 def points_of(name):
@@ -34,6 +36,32 @@ def test_the_meshes_follow_a_mode_at_once_and_the_rest_follows_later(open_panel,
     stored = stored_body(*result_folders()).read(model.template).vertices[model.template.span("liver")]
     assert np.abs(stored - expected).mean() < 0.1
     assert scene.GetNumberOfNodes() == count
+
+
+def test_the_contours_follow_a_slider_before_it_rests(open_panel, capfd):
+    view, explorer = SliceView(None, "Coronal"), open_panel("BOSSModel").explorer
+    explorer.average_button.click()
+    view.logic.GetSliceNode().SetFieldOfView(2000, 2000, 1)
+    view.logic.GetSliceNode().JumpSliceByCentering(*points_of("liver").mean(axis=0))
+
+    def skin():
+        return (np.abs(np.asarray(view.picture(), int) - STRUCTURES["skin"].colour) < 4).all(axis=-1)
+
+    average = skin()
+    explorer.modes[0].widget.value = -3
+    moving = skin()
+    explorer.show()
+    assert (moving & skin()).sum() > 0.9 * moving.sum() > 2 * (moving & average).sum() > 0
+    assert "ERR" not in "".join(capfd.readouterr())  # as VTK logs
+
+
+def test_a_new_body_is_seen_whole_and_from_the_front_wherever_the_camera_was(open_panel):
+    view = FrontView()
+    view.camera.SetPosition(0, 700, -1500)  # as after a small scan far down the table
+    open_panel("BOSSModel").explorer.average_button.click()
+    rows = np.flatnonzero(np.asarray(view.picture()).any(axis=(1, 2)))
+    assert view.camera.GetCamera().GetViewPlaneNormal() == pytest.approx((0, 1, 0), abs=1e-3)
+    assert 0 < rows[0] < 100 < 500 < rows[-1] < 599
 
 
 def test_a_joint_moves_its_own_limb_and_the_panel_comes_back_with_the_scene(open_panel, scene, tmp_path):

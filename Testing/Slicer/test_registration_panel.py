@@ -43,7 +43,7 @@ def saved(abdomen, tmp_path_factory):
     panel = window.panel
     load_volume(abdomen / "ct.nii.gz")
     load_segmentation(abdomen / "labels.nii.gz", "Abdomen")
-    wait_until(lambda: "recognised" in panel.matching.widget.text)
+    wait_until(lambda: "used" in panel.matching.widget.text)
     assert panel.ct.get().GetName() == "CT"  # the only one
     choose(panel.patient.fields["sex"], "Male")  # assumed
     press(panel, panel.surfaces_button)
@@ -114,13 +114,12 @@ def test_the_views_show_the_colouring_and_jump_to_what_is_clicked(panel, scene, 
     assert not np.asarray(plain)[:, -150:].any()
     assert not share_of(STRUCTURES["liver"].colour, coronal.picture()).any()
 
-    camera = scene.AddNewNodeByClass("vtkMRMLCameraNode")
     panel.errors.widget.sortByColumn(3, panel.errors.widget.horizontalHeader().sortIndicatorOrder())
     click_row(panel.errors, "kidney_left")
     place = slicer.util.arrayFromVTKMatrix(coronal.logic.GetSliceNode().GetSliceToRAS())[:3, 3]
     kidney = slicer.util.arrayFromModelPoints(models_in(panel.folder(Kind.REGISTERED))["kidney_left"])
     assert np.linalg.norm(place - kidney.mean(axis=0)) < 15
-    assert camera.GetFocalPoint() == pytest.approx(place, abs=0.01)
+    assert front.camera.GetFocalPoint() == pytest.approx(place, abs=0.01)
 
     choose(panel.shown, "Surface models")
     assert [bool(folder.GetVisibility()) for folder in result_folders()] == [True, False]
@@ -131,12 +130,13 @@ def test_the_views_show_the_colouring_and_jump_to_what_is_clicked(panel, scene, 
 
 def test_the_scan_is_completed_and_the_body_exported(panel, tmp_path):
     ct = panel.ct.get()
+    view = SliceView(ct, "Coronal")
     panel.completion_spacing.set(6)
     press(panel, panel.complete_button)
     assert panel.completion.message.text.startswith("Completed to")
     completed, bounds = slicer.util.getNode("Completed CT*"), [0.0] * 6
     completed.GetRASBounds(bounds)
-    assert bounds[5] - bounds[4] > 1500
+    assert view.logic.GetSliceNode().GetFieldOfView()[1] + 1 > bounds[5] - bounds[4] > 1500
     labels = slicer.util.getNode("Completed labels*")
     skull = slicer.util.arrayFromSegmentBinaryLabelmap(labels, "skull", completed) > 0
     assert np.median(slicer.util.arrayFromVolume(completed)[skull]) > 200
@@ -191,7 +191,7 @@ def test_a_segment_is_corrected_in_the_table(blocks, open_panel):
     click_row(panel.matching.table, "liver")
     assert panel.matching.choice.get() is None
     choose(panel.matching.choice, "Leave out")
-    assert panel.matching.widget.text == "Structures: 1 of 2 recognised"
+    assert panel.matching.widget.text == "Structures: 1 of 2 used"
     assert list(models_in(BOSSRegistrationLogic().createSurfaces(blocks.node))) == ["kidney_left"]
 
 

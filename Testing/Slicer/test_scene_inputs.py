@@ -130,6 +130,13 @@ def test_bad_files_are_refused_and_leave_the_scene_empty(scene, tmp_path):
     assert scene.GetNumberOfNodes() == count
 
 
+def test_a_segmentation_without_a_valid_position_is_refused(blocks):
+    image = blocks.node.GetBinaryLabelmapInternalRepresentation("liver")
+    image.SetOrigin(math.nan, 0, 0)
+    with pytest.raises(InputError, match="no valid position"):
+        BOSSRegistrationLogic().createSurfaces(blocks.node)
+
+
 def test_a_case_folders_patient_is_read_in_any_unit(open_panel, tmp_path):
     files.write_nifti(tmp_path / "labels.nii", files.label_map())
     (tmp_path / "patient.json").write_text('{"sex": "O", "height_cm": 1.75, "weight_kg": 0}')
@@ -203,6 +210,7 @@ def test_a_mirrored_header_is_refused_until_the_panel_corrects_it(clean, open_pa
     [
         ([1e-3] * 3, "--unit m", Corrections(unit="m")),
         ([1 / 3] * 3, "--voxel-size", Corrections(voxel_size_mm=(3, 3, 3))),
+        ([1, 1, -1], "--flip head-foot", Corrections(flip="head-foot")),
         ([-1, 1, 1], "--situs-inversus", Corrections(situs_inversus=True)),
     ],
 )

@@ -31,7 +31,7 @@ CTK_WIDGETS = CollapsibleButton, PathLineEdit, SliderWidget
 
 
 class _Application(QtCore.QObject):
-    """`slicer.app`, as with --no-main-window."""
+    """`slicer.app`. It has a layout manager only while views are open, and is otherwise as with --no-main-window."""
 
     startupCompleted = QtCore.Signal()
 
@@ -43,7 +43,12 @@ class _Application(QtCore.QObject):
         self._state.qt.processEvents(*flags)
 
     def layoutManager(self):
-        return None
+        def reset(kind):
+            return lambda: [view.reset() for view in self._state.views if view.logic.IsA(kind)]
+
+        if not self._state.views:
+            return None
+        return SimpleNamespace(resetThreeDViews=reset("vtkMRMLViewLogic"), resetSliceViews=reset("vtkMRMLSliceLogic"))
 
     def extensionsManagerModel(self):
         return SimpleNamespace(installExtensionFromServer=self._state.installed.append)
@@ -57,7 +62,7 @@ def start():
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
     state = SimpleNamespace(qt=QtWidgets.QApplication([]), logic=slicer.vtkSlicerApplicationLogic())
-    vars(state).update(cache=TemporaryDirectory(), dialogs=[], answers=[], installed=[], samples=[])
+    vars(state).update(cache=TemporaryDirectory(), dialogs=[], answers=[], installed=[], samples=[], views=[])
     _start_scene(state.logic, state.cache.name)
     QtCore.qInstallMessageHandler(lambda _kind, _context, text: "propagateSizeHints" in text or print(text))
 

@@ -14,6 +14,8 @@ from SlicerHarness.application import start
 from SlicerHarness.user import ModuleWindow, choose, click_row, press, wait_until
 from SlicerHarness.views import FrontView, SliceView
 
+VIEW = 520, 840
+
 
 def save(path, *pictures):
     """Side by side, in 256 colours to keep the repository small."""
@@ -26,10 +28,10 @@ def save(path, *pictures):
 
 def main(root, scratch):
     dialogs, images = start().dialogs, root / "docs/images"
-    front, coronal = FrontView((520, 760)), SliceView(None, "Coronal", (520, 760))
+    front, coronal = FrontView(VIEW), SliceView(None, "Coronal", VIEW)
 
     def panel_of(window):
-        window.save(scratch / "panel.png")
+        window.save(scratch / "panel.png", VIEW[1])
         assert not dialogs, dialogs
         return Image.open(scratch / "panel.png").convert("RGB")
 
@@ -37,22 +39,24 @@ def main(root, scratch):
     panel = window.panel
     press(panel, panel.example_button)
     segmentation = panel.source
-    coronal.logic.FitSliceToAll()
-    thumbnail = coronal.picture().crop((0, 120, 520, 640)).resize((160, 160), Image.Resampling.LANCZOS)
+    thumbnail = coronal.picture().crop((0, 160, 520, 680)).resize((160, 160), Image.Resampling.LANCZOS)
     save(root / "BOSSRegistration/Resources/Icons/BOSSSyntheticTorso.png", thumbnail)
     press(panel, panel.register_button)
     segmentation.SetDisplayVisibility(False)
     click_row(panel.errors, "liver")
     liver = coronal.logic.GetSliceOffset()
-    coronal.logic.FitSliceToAll()
+    coronal.reset()
+    front.reset()
     coronal.logic.SetSliceOffset(liver - 50)
     registered = panel_of(window), coronal.picture(), front.picture()
     save(images / "register.png", *registered)
     coloured = []
+    front.window.SetSize(755, 640)
     for name in ("Observed", "Distance"):
         choose(panel.colouring, name)
         coloured.append(front.picture())
     save(images / "colouring.png", *coloured)
+    front.window.SetSize(*VIEW)
 
     window = ModuleWindow("BOSSModel")
     panel, bodies = window.panel, []

@@ -22,10 +22,10 @@ class ModuleWindow:
         self.window.resize(PANEL_WIDTH, 600)
         self.window.show()
 
-    def save(self, path):
+    def save(self, path, least_height=0):
         """A picture of it, as tall as it wants to be."""
         pause()
-        self.window.resize(PANEL_WIDTH, self.window.layout().totalHeightForWidth(PANEL_WIDTH))
+        self.window.resize(PANEL_WIDTH, max(least_height, self.window.layout().totalHeightForWidth(PANEL_WIDTH)))
         pause()
         assert self.window.grab().save(str(path))
 

@@ -1,5 +1,6 @@
 """Views of the scene, drawn by Slicer's own displayable managers. Make each once, until `close_views`."""
 
+import numpy as np
 import slicer
 import vtk
 from PIL import Image
@@ -11,13 +12,10 @@ SIZE = 600, 600
 NAMES = {"Axial": "Red", "Coronal": "Green", "Sagittal": "Yellow"}
 
 
-_open = []
-
-
 def close_views():
     """Their nodes are singletons, which outlast the closing of a scene."""
-    while _open:
-        view = _open.pop()
+    while start().views:
+        view = start().views.pop()
         view.managers.SetMRMLDisplayableNode(None)
         view.logic.SetMRMLScene(None)
     for kind in ("Slice", "SliceComposite", "View", "Camera"):
@@ -36,7 +34,7 @@ class _View:
         self.interactor = vtk.vtkRenderWindowInteractor()
         self.interactor.SetRenderWindow(self.window)
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
-        _open.append(self)
+        start().views.append(self)
 
     def _show(self, node, factory, *managers):
         factory.SetMRMLApplicationLogic(start().logic)
@@ -75,23 +73,26 @@ class SliceView(_View):
         actor.GetProperty().SetDisplayLocationToBackground()
         self.renderer.AddViewProp(actor)
 
+    def reset(self):
+        self.logic.FitSliceToBackground()
+
     def picture(self):
         self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
         return super().picture()
 
 
 class FrontView(_View):
-    """The 3D view, from the front."""
+    """The 3D view, which starts from the front."""
 
     def __init__(self, size=SIZE):
         super().__init__(slicer.vtkMRMLViewLogic(), size)
         factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
-        self._show(self.logic.AddViewNode("1"), factory, "vtkMRMLModelDisplayableManager")
-        self.renderer.GetActiveCamera().SetPosition(0, 1, 0)
-        self.renderer.GetActiveCamera().SetViewUp(0, 0, 1)
+        managers = "vtkMRMLCameraDisplayableManager", "vtkMRMLModelDisplayableManager"
+        self._show(self.logic.AddViewNode("1"), factory, *managers)
+        self.camera = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCameraNode")
+        self.reset()
 
-    def picture(self):
-        self.renderer.GetActiveCamera().SetViewAngle(30)
-        self.renderer.ResetCamera()
-        self.renderer.GetActiveCamera().SetViewAngle(28 * min(1, self.window.GetSize()[0] / self.window.GetSize()[1]))
-        return super().picture()
+    def reset(self):
+        """As qMRMLLayoutManager::resetThreeDViews."""
+        self.camera.SetFocalPoint(np.reshape(self.renderer.ComputeVisiblePropBounds(), (3, 2)).mean(axis=1))
+        self.camera.Reset(True, True, True, self.renderer)

@@ -111,7 +111,7 @@ def body_content(kind: Kind, template: Template, body: Body) -> Content:
             (name, body.status[name], body.errors_mm.get(name, np.nan), mesh.volume_ml, *_centre(mesh))
             for name, mesh in meshes.items()
         ]
-        rows.sort(key=lambda row: -body.errors_mm.get(row[0], -1.0))
+        rows.sort(key=lambda row: -body.errors_mm.get(str(row[0]), -1.0))
         tables[STRUCTURES_TABLE] = Table(("Structure", "Status", ERROR_COLUMN, "Volume (ml)", *PLACE), rows)
         tables[FINDINGS_TABLE] = findings_table(body.findings, parts)
     with TemporaryDirectory() as scratch:

@@ -8,7 +8,7 @@ from bosslib.errors import InputError
 from bosslib.files.exports import DEFAULT_SPACING_MM, FORMATS
 from bosslib.model.postures import POSTURES
 from bosslib.panels.fields import ChoiceField, NumberField, PathField
-from bosslib.panels.panel import Panel, Section
+from bosslib.panels.panel import Panel, Section, fit_slices
 from bosslib.panels.patient_fields import PatientFields
 from bosslib.scene.colouring import ANATOMY, colour_by, colouring_of, colourings_for
 from bosslib.scene.jobs import Job
@@ -52,6 +52,12 @@ def needed(field: PathField, what: str) -> Path:
     return field.path
 
 
+def volumes_shown(made: tuple[Any, str]) -> str:
+    """What to say of a job that gives nodes and a summary."""
+    fit_slices()
+    return made[1]
+
+
 class ExportSection(Section):
     def __init__(self, panel: Panel, folder: Callable[[], Any], model: Callable[[], Path | None]) -> None:
         super().__init__(panel, "Export", collapsed=True)
@@ -65,7 +71,7 @@ class ExportSection(Section):
             "Add phantom to scene",
             "Make a label map and a CT-like volume of the body, at this voxel size.",
             lambda _: phantom_job(folder(), own.spacing.get(), model()),
-            lambda made: made[1],
+            volumes_shown,
         )
         self.add_row(self.export_button, self.phantom_button)
 

@@ -151,7 +151,9 @@ class EstimatorPanel(Panel):
         self.summary = section.add_text()
         self.tables = {
             FINDINGS_TABLE: TableView("What you should know about this estimate.", 3),
-            COMPARISON_TABLE: TableView("The default patient against the scan, within it. Click a row to see it."),
+            COMPARISON_TABLE: TableView(
+                "The default patient against the scan, as far as that reaches. Click a row to see it."
+            ),
         }
         for view in self.tables.values():
             section.form.addRow(view.widget)

@@ -6,7 +6,7 @@ from typing import Any
 import qt
 
 from bosslib.panels.dialogs import errors_shown
-from bosslib.panels.panel import centre_views
+from bosslib.panels.panel import fit_slices
 from bosslib.panels.worker import Worker
 from bosslib.progress import silent
 from bosslib.scene.scans import example_job
@@ -19,7 +19,7 @@ def load_example() -> None:
         loop.quit()
         with errors_shown():
             job.finish(outcome())
-            centre_views(slices=True)
+            fit_slices()
 
     with errors_shown():
         worker = Worker(job.task, silent, done, loop)

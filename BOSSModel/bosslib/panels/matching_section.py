@@ -74,7 +74,7 @@ class MatchingSection(Section):
         rows = [(each.name, each.structure or "not used", each.by) for each in self._matches]
         self.table.show(Table(("Segment", "Taken for", "By"), rows))
         used = sum(bool(each.structure) for each in self._matches)
-        self.widget.text = f"{self.title}: {used} of {len(rows)} recognised" if rows else self.title
+        self.widget.text = f"{self.title}: {used} of {len(rows)} used" if rows else self.title
         if rows and not used:
             self.widget.collapsed = False
         self.built_in.widget.enabled = self.file.widget.enabled = bool(source and numbered_segments(source))

@@ -185,7 +185,15 @@ def _plain_label(text: str) -> Any:
     return label
 
 
-def centre_views(slices: bool = False) -> None:
-    """The 3D views on all that they show, or else the slice views on their volumes."""
+def centre_views() -> None:
+    """The 3D views on all that they show, from the front."""
     if slicer.app.layoutManager():
-        (slicer.util.resetSliceViews if slices else slicer.util.resetThreeDViews)()
+        for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+            camera.SetPosition(0, 10_000, 0)  # Slicer turns to the axis that the camera is nearest, seen from 0, 0, 0
+        slicer.util.resetThreeDViews()
+
+
+def fit_slices() -> None:
+    """The slice views on their volumes."""
+    if slicer.app.layoutManager():
+        slicer.util.resetSliceViews()

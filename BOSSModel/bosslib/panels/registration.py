@@ -7,7 +7,7 @@ import slicer
 from bosslib.anatomy.patient import Patient
 from bosslib.files.cases import CaseFiles
 from bosslib.files.scene_content import FINDINGS_TABLE, STRUCTURES_TABLE, Kind
-from bosslib.panels.body_sections import CohortSection, ColouringField, ExportSection, needed
+from bosslib.panels.body_sections import CohortSection, ColouringField, ExportSection, needed, volumes_shown
 from bosslib.panels.check_section import CheckSection
 from bosslib.panels.correction_fields import CorrectionFields
 from bosslib.panels.fields import ChoiceField, NodeField, NumberField, PathField
@@ -18,7 +18,7 @@ from bosslib.panels.matching_section import (
     label_file_field,
     label_table_field,
 )
-from bosslib.panels.panel import Panel, Section, centre_views
+from bosslib.panels.panel import Panel, Section, centre_views, fit_slices
 from bosslib.panels.patient_fields import PatientFields
 from bosslib.panels.table_view import TableView
 from bosslib.panels.watch import Watch
@@ -197,7 +197,7 @@ class RegistrationPanel(Panel):
             lambda progress: complete_job(
                 self.inputs(), self.completion_spacing.get(), self.completion_folder.path, self.model.path, progress
             ),
-            lambda made: made[1],
+            volumes_shown,
         )
         section.add_row(self.complete_button)
 
@@ -225,7 +225,7 @@ class RegistrationPanel(Panel):
         self.models.set(None)
         self.segmentation.set(inputs.source)
         self.ct.set(inputs.ct)
-        centre_views(slices=True)
+        fit_slices()
         return ""
 
     def _made(self, _folder: Any) -> str:

@@ -28,7 +28,6 @@ class TableView:
         self.widget.verticalHeader().visible = False
         self.widget.verticalHeader().defaultSectionSize = ROW_PIXELS
         self.widget.setVerticalScrollMode(qt.QAbstractItemView.ScrollPerPixel)
-        self.widget.horizontalHeader().stretchLastSection = True
         self.widget.horizontalHeader().setSortIndicator(-1, qt.Qt.AscendingOrder)
         self.widget.itemSelectionChanged.connect(slot(selected or (lambda: None)))
         self.widget.cellClicked.connect(slot(self._jump))
@@ -42,22 +41,26 @@ class TableView:
         self.table, shown = table, [index for index, title in enumerate(table.columns) if title not in HIDDEN]
         self.widget.sortingEnabled = False
         self.widget.clearSelection()
+        self.widget.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Fixed)  # or each cell would resize it
         self.widget.rowCount, self.widget.columnCount = len(table.rows), len(shown)
         self.widget.setHorizontalHeaderLabels([table.columns[index].replace(" (", "\n(") for index in shown])
         for number, row in enumerate(table.rows):
             for column, index in enumerate(shown):
                 self.widget.setItem(number, column, _item(row[index], number))
         self.widget.sortingEnabled = True
-        self._fit()
+        self._fit(shown)
 
-    def _fit(self) -> None:
+    def _fit(self, shown: list[int]) -> None:
         """Messages are wrapped, in the last column. The height is a guess, since the width is not known yet."""
         view, rows = self.widget, self.table.rows[: self._most_rows]
         view.wordWrap = wraps = MESSAGE in self.table.columns
         view.horizontalHeader().visible = view.columnCount > 1
         view.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents if wraps else qt.QHeaderView.Fixed)
-        for column in range(view.columnCount - wraps):
-            view.resizeColumnToContents(column)
+        numbers = [column for column, index in enumerate(shown) if not all(isinstance(row[index], str) for row in rows)]
+        stretched = numbers if numbers and not wraps else [len(shown) - 1]  # these share the width that is left
+        for column in range(len(shown)):
+            mode = qt.QHeaderView.Stretch if column in stretched else qt.QHeaderView.ResizeToContents
+            view.horizontalHeader().setSectionResizeMode(column, mode)
         lines = sum(len(row[self.table.columns.index(MESSAGE)]) // LETTERS_A_LINE for row in rows) if wraps else 0
         view.setFixedHeight(ROW_PIXELS * (len(rows) + min(view.columnCount, 2)) + LINE_PIXELS * lines)
 

@@ -75,9 +75,9 @@ def update_legend(folder: Any) -> None:
     bearer = next((model for model in reversed(models) if model.GetDisplayVisibility()), None)
     if bearer and name != ANATOMY and folder.GetVisibility():
         legend = logic.AddDefaultColorLegendDisplayNode(bearer)
-        legend.SetTitleText(name)
+        legend.SetTitleText(name if len(COLOURINGS[name].classes) > 2 else "")  # two classes speak for themselves
         legend.GetLabelTextProperty().SetFontFamilyToArial()
-        legend.SetSize(0.25, 0.06 * (len(COLOURINGS[name].classes) + 1))
+        legend.SetSize(0.18, 0.05 * (len(COLOURINGS[name].classes) + 2))
         legend.SetPosition(0.97, 0.05)
 
 

@@ -26,7 +26,7 @@ def estimate_content(result: EstimateResult) -> Content:
         (
             name,
             nan if row.distance_mm is None else row.distance_mm,
-            *(row.dice, row.default_ml, row.actual_ml, "in part" if row.cut else "whole"),
+            *(row.dice, row.default_ml, row.actual_ml, "yes" if row.cut else "no"),
             *place_of(REGIONS.get(name, ()), content.parts),
         )
         for name, row in result.comparison.items()
@@ -44,7 +44,7 @@ def estimate_content(result: EstimateResult) -> Content:
     tables = {
         FINDINGS_TABLE: findings_table(result.body.findings, content.parts),
         COMPARISON_TABLE: Table(
-            ("Structure", DISTANCE_COLUMN, "Dice", "Default (ml)", "Actual (ml)", "Scanned", *PLACE), compared
+            ("Structure", DISTANCE_COLUMN, "Dice", "Default (ml)", "Actual (ml)", "Cut", *PLACE), compared
         ),
         ORGANS_TABLE: Table(("Organ", "Volume (ml)", "From", "To", "Place (± mm)", *PLACE), organs),
         MEASURES_TABLE: Table(("Measure", "Estimate (cm)", "From", "To"), measures),

@@ -90,9 +90,9 @@ class Snapshot:
 def spanning(layers: Sequence[Layer], scan: Grid | None) -> Grid:
     """The scan's grid, grown to hold the layers, and as fine as they are."""
     grids = [layer.voxels.grid for layer in layers]
-    finest = min(grids, key=lambda grid: grid.voxel_ml)
-    if not all(np.isfinite(grid.index_to_ras).all() and grid.voxel_ml for grid in (*grids, scan or finest)):
+    if not all(np.isfinite(grid.index_to_ras).all() and grid.voxel_ml for grid in (*grids, scan) if grid):
         raise InputError("The segmentation has no valid position or spacing. Export it again from the original.")
+    finest = min(grids, key=lambda grid: grid.voxel_ml)
     lattice = scan if scan and scan.voxel_ml < 1.5 * finest.voxel_ml else finest
     return lattice.around(np.concatenate([grid.corners for grid in (scan or finest, *grids)]))
 
