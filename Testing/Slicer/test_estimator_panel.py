@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import slicer
 
-import input_files
+import small_scan
 from BOSSEstimator import BOSSEstimatorLogic
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import STRUCTURES
@@ -20,6 +20,7 @@ from bosslib.scene.folders import result_folders
 from bosslib.scene.models import models_in
 from bosslib.scene.results import stored_body
 from BOSSRegistration import BOSSRegistrationLogic
+from other_writers import write_dicom_ct
 from SlicerHarness.application import start
 from SlicerHarness.user import cells, choose, load_volume, pause, press, wait_until
 from SlicerHarness.views import SliceView
@@ -132,7 +133,7 @@ def test_a_bare_ct_places_the_body(abdomen):
 
 def test_the_patient_is_filled_from_dicom_and_not_kept_for_the_next_ct(panel, blocks, tmp_path, monkeypatch):
     header = {"PatientSex": "F", "PatientSize": "1.62", "PatientWeight": "58", "PatientAge": "044Y"}
-    input_files.write_dicom_ct(tmp_path, input_files.ct(), slices=[0], **header)
+    write_dicom_ct(tmp_path, small_scan.ct(), slices=[0], **header)
     database = SimpleNamespace(fileForInstance={"2.25.7": str(next(tmp_path.iterdir()))}.__getitem__)
     monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
     blocks.volume.SetAttribute("DICOM.instanceUIDs", "2.25.7 2.25.8")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import slicer
 
-import input_files as files
+import small_scan
 from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import mirrored_name
 from bosslib.errors import InputError
@@ -25,8 +25,10 @@ from bosslib.scene.scans import add_case
 from bosslib.scene.tables import column_of, table_in
 from bosslib.surfaces.corrections import Corrections
 from BOSSRegistration import BOSSRegistrationLogic
-from input_files import FORMS, GRID, ORGANS
+from input_files import FORMS
+from other_writers import write_meshes, write_nifti, write_with_itk
 from SlicerHarness.user import cells, choose, load_segmentation, load_volume, press
+from small_scan import GRID, ORGANS
 from synthetic_bodies import changed
 
 STRUCTURES = dict(zip(("kidney_left", "liver", "lung_left", "vertebrae_L1"), ORGANS.values(), strict=True))
@@ -79,9 +81,9 @@ def test_labels_that_slicer_has_rounded_down_are_refused(form, tmp_path):
 
 
 def test_models_from_files_without_a_frame_are_never_silently_turned(scene, tmp_path):
-    paths = sorted(files.write_meshes(tmp_path, "{}.stl", frame="RAS", tagged=False).iterdir())
+    paths = sorted(write_meshes(tmp_path, "{}.stl", frame="RAS", tagged=False).iterdir())
     logic, models = BOSSRegistrationLogic(), slicer.modules.models.logic()
-    ct = load_volume(files.write_nifti(tmp_path / "ct.nii", files.ct()))
+    ct = load_volume(write_nifti(tmp_path / "ct.nii", small_scan.ct()))
     turned = [models.AddModel(str(path)) for path in paths][-1]
     assert codes_of(logic.createSurfaces(turned)) >= {"mesh_frame_assumed"}
     with pytest.raises(InputError, match="does not match the CT in LPS"):
@@ -94,7 +96,7 @@ def test_models_from_files_without_a_frame_are_never_silently_turned(scene, tmp_
 
 def test_the_panel_tells_of_an_assumed_frame_and_takes_a_declared_one(open_panel, tmp_path):
     panel = open_panel("BOSSRegistration")
-    files.write_meshes(tmp_path, "{}.stl", frame="RAS", tagged=False)
+    write_meshes(tmp_path, "{}.stl", frame="RAS", tagged=False)
     BOSSRegistrationLogic().createSurfaces(BOSSRegistrationLogic().loadCase(tmp_path)[0])
     panel.enter()
     assert any(text.endswith("--mesh-frame is Load from files > Mesh frame.") for (text,) in cells(panel.findings))
@@ -106,8 +108,8 @@ def test_the_panel_tells_of_an_assumed_frame_and_takes_a_declared_one(open_panel
 
 
 def test_a_mask_on_a_smaller_grid_is_still_cut_where_that_ends(tmp_path):
-    for name, mask in files.masks().items():
-        files.write_nifti(tmp_path / f"{name}.nii", mask.part(np.s_[:27, :, :]) if name == "liver" else mask)
+    for name, mask in small_scan.masks().items():
+        write_nifti(tmp_path / f"{name}.nii", mask.part(np.s_[:27, :, :]) if name == "liver" else mask)
     models = models_in(BOSSRegistrationLogic().createSurfaces(*BOSSRegistrationLogic().loadCase(tmp_path)))
     assert [
         name for name in ("liver", "kidney_left") if slicer.util.arrayFromModelPointData(models[name], "cut").any()
@@ -120,7 +122,7 @@ def test_bad_files_are_refused_and_leave_the_scene_empty(scene, tmp_path):
     (tmp_path / "empty.nrrd").touch()
     count = scene.GetNumberOfNodes()
     for path, labels, cause in [
-        (files.write_nifti(tmp_path / "ct.nii", files.ct()), "total", "is no label map"),
+        (write_nifti(tmp_path / "ct.nii", small_scan.ct()), "total", "is no label map"),
         (tmp_path / "cut.nii.gz", "total", "cut short"),
         (tmp_path / "empty.nrrd", "total", "empty"),
         (whole, None, "one of total"),
@@ -138,7 +140,7 @@ def test_a_segmentation_without_a_valid_position_is_refused(blocks):
 
 
 def test_a_case_folders_patient_is_read_in_any_unit(open_panel, tmp_path):
-    files.write_nifti(tmp_path / "labels.nii", files.label_map())
+    write_nifti(tmp_path / "labels.nii", small_scan.label_map())
     (tmp_path / "patient.json").write_text('{"sex": "O", "height_cm": 1.75, "weight_kg": 0}')
     panel = open_panel("BOSSEstimator")
     panel.segmentation.set(BOSSRegistrationLogic().loadCase(tmp_path, labels="total")[0])
@@ -159,17 +161,17 @@ def test_the_panel_loads_a_folder_of_masks_with_its_ct(open_panel, tmp_path):
     (tmp_path / "masks").mkdir()
     panel = open_panel("BOSSRegistration")
     panel.load_folder.set(str(FORMS["masks_of_every_kind"](tmp_path / "masks").segmentation))
-    panel.load_ct.set(str(files.write_nifti(tmp_path / "ct.nii", files.ct())))
+    panel.load_ct.set(str(write_nifti(tmp_path / "ct.nii", small_scan.ct())))
     press(panel, panel.load_button)
     assert "skin" in assert_on_the_ellipsoids(panel.source, panel.ct.get())
 
 
 def test_a_ct_is_matched_by_position_and_refused_if_it_lies_elsewhere_or_is_none(tmp_path):
     node, _ = BOSSRegistrationLogic().loadCase(FORMS["clean"](tmp_path).segmentation, labels="total")
-    ct = files.restored(files.ct(GRID.part(np.zeros(3), (38, 37, 49), np.full(3, 1.5))))
+    ct = small_scan.restored(small_scan.ct(GRID.part(np.zeros(3), (38, 37, 49), np.full(3, 1.5))))
 
     def loaded(volume):
-        return load_volume(files.write_with_itk(tmp_path / "ct.nrrd", volume))
+        return load_volume(write_with_itk(tmp_path / "ct.nrrd", volume))
 
     skin = slicer.util.arrayFromModelPoints(assert_on_the_ellipsoids(node, loaded(ct))["skin"])
     assert np.abs(np.linalg.norm(skin[np.abs(skin[:, 2]) < 100, :2] / (140, 94), axis=1) - 1).max() < 0.05

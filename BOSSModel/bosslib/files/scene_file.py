@@ -16,8 +16,8 @@ import numpy as np
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from bosslib.files import scene_content as names
-from bosslib.files.exports.itk_images import write_with_itk
 from bosslib.files.exports.seg_nrrd import write_segmentation
+from bosslib.files.itk_images import write_with_itk
 from bosslib.files.scene_content import Content, Kind, Part, Table, colour_of, layers_of
 from bosslib.geometry.arrays import Floats
 from bosslib.geometry.transforms import affine

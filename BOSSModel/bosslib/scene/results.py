@@ -49,7 +49,8 @@ SEGMENTATION = "Segmentation"
 
 def show(content: Content, source: Any = None) -> Any:
     """The result's folder, made or updated, and shown in place of the others."""
-    with nullcontext() if find_folder(content.kind, source) else batch():
+    follows_sliders = content.kind in SOURCELESS and find_folder(content.kind, source)  # it adds hardly any node
+    with nullcontext() if follows_sliders else batch():
         folder = folder_for(content.kind, source)
         put_models(folder, content.kind, content.parts)
         _put_data(folder, content)
@@ -93,9 +94,10 @@ def show_voxels(folder: Any, voxels: Voxels) -> dict[str, Any]:
     if not slicer.mrmlScene.IsNodePresent(folder):
         raise InputError(f"{folder.GetName()} was deleted meanwhile. Make it again.")
     nodes = {}
-    for title, layer in voxels.segmentations.items():
-        nodes[title] = _segmentation_node(folder, title)
-        fill_with_layers(nodes[title], [layer])
+    with batch():
+        for title, layer in voxels.segmentations.items():
+            nodes[title] = _segmentation_node(folder, title)
+            fill_with_layers(nodes[title], [layer])
     for title, ct in voxels.cts.items():
         nodes[title] = titled_member(folder, VOXELS_ROLE, CT_CLASS, title)
         fill_ct(nodes[title], ct)
