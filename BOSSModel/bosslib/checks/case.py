@@ -145,6 +145,8 @@ def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
     for code, lesser in EXPLAINS.items():
         names = {name for found in findings if found.code == code for name in found.structures}
         findings = [found for found in findings if not (found.code in lesser and names >= set(found.structures))]
+    alarmed = {found.structures for found in findings if found.score >= ALARM}
+    findings = [f for f in findings if not (f.code in OF_FORM and f.score < ALARM and f.structures in alarmed)]
     strongest: dict[tuple[str, tuple[str, ...]], Finding] = {}  # two checks may see the same
     for found in sorted(findings, key=lambda found: -found.score):
         strongest.setdefault((found.code, found.structures), replace(found, score=min(float(found.score), MOST)))
