@@ -99,6 +99,13 @@ def test_every_method_gives_about_the_body_that_was_asked_for(model, template, m
     assert method in METHOD_HELP
 
 
+def test_a_mode_that_learning_left_empty_does_no_harm(model, template):
+    modes = model.space.modes.copy()
+    modes[-1] = 0
+    body = default_patient(replace(model, space=replace(model.space, modes=modes)), WOMAN, method="asm")
+    assert height_cm(template, body.vertices) == pytest.approx(165, abs=2)
+
+
 @pytest.fixture(scope="module")
 def curved():
     """Bodies whose first component is linear in the height, and whose second is quadratic in the weight."""

@@ -60,7 +60,7 @@ def read_kept_scan(folder: Path) -> Case:
         return Case(
             name=str(folder),
             segmentation=segmentation,
-            ct=grid and Volume(arrays.shaped("ct", "iuf", grid.shape), grid),
+            ct=Volume(arrays.shaped("ct", "iuf", grid.shape), grid) if grid else None,
             landmarks={name: within(name, np.array(place, float).reshape(3)) for name, place in marks.items()},
             corrections=Corrections(situs_inversus=typed("situs_inversus", header["situs_inversus"], bool)),
         )

@@ -42,6 +42,8 @@ TRUST = {
 class ArticulatedFit:
     """Holds the current `articulation`. With `Freedom.POSE`, its shape stays the one expected of the patient."""
 
+    sampled: SampledModel
+
     def __init__(self, model: BodyModel, targets: Targets, patient: Patient, shifts: Floats | None = None) -> None:
         """The (J, 3) shifts, in mm, are where an unusual spine is expected to have its joints."""
         self.model, self.skeleton = model.without_local_modes(), model.template.skeleton

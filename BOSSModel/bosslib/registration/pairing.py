@@ -26,7 +26,8 @@ class Pairing:
         self._tree, self._asking_keys = searched.tree(facing_mm, targets.frame), asking.keys(facing_mm, targets.frame)
         self._scan, self._first_asking = Cloud.joined([searched, asking]), len(searched.points)
         self._on_model, self._loose = np.full(len(asking.points), NONE), np.ones(len(asking.points), bool)
-        self._on_scan, self._sought_at = np.empty(0, int), np.empty((0, 6))
+        self._on_scan = np.empty(0, int)
+        self._sought_at: Floats = np.empty((0, 6))
 
     def fork(self) -> Pairing:
         """One that remembers its partners apart from this one, and so can serve another thread."""

@@ -60,9 +60,9 @@ def extract_surfaces(case: Case, progress: Progress = silent) -> Scan:
     if "bowel" in made:  # its coarse mask is rounded off well before the scan's end
         views["bowel"] = view.behind(view.planes - [0, 0, 0, 1.5 * ENVELOPE_SPACING_MM])
 
-    for name, labels in regions.labels.items():
+    for name, parts in regions.labels.items():
         if name in made and not (name == "skin" and skin_from_ct):
-            views[name] = _within_own_grids(views[name], case.segmentation, labels)
+            views[name] = _within_own_grids(views[name], case.segmentation, parts)
 
     surfaces, findings = {}, list(case.segmentation.findings)
     if (
