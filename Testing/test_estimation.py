@@ -55,6 +55,11 @@ def test_the_old_have_a_larger_waist_at_the_same_weight(model):
     assert old > young + 30
 
 
+def test_the_girths_of_women_and_of_the_heavy_are_less_sure(model):
+    patients = Patient("M", 170, 60), Patient("F", 170, 60), Patient("F", 170, 100)
+    assert (np.diff([np.ptp(estimated(model, each).uncertainty().measures()["chest"]) for each in patients]) > 20).all()
+
+
 def test_the_more_is_known_the_smaller_the_deviations(model):
     known = Patient(), Patient("F"), WOMAN, replace(WOMAN, waist_cm=80, hip_cm=98, chest_cm=90)
     means = [default_patient(model, patient).deviations.mean() for patient in known]

@@ -38,7 +38,7 @@ class Estimate:
 
     def uncertainty(self, anchors: Bools | None = None) -> Uncertainty | None:
         """Only the default method has one. The (V,) anchors are what a scan holds in place."""
-        return Uncertainty(self.model, self.posterior, anchors) if self.method == DEFAULT_METHOD else None
+        return Uncertainty(self.model, self.patient, self.posterior, anchors) if self.method == DEFAULT_METHOD else None
 
     def body(self, pose: Pose, anchors: Bools | None = None) -> Body:
         """No vertex of it is observed."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bosslib.anatomy.patient import Patient
 from bosslib.anatomy.structures import ORGANS
 from bosslib.estimation.posterior import Posterior
 from bosslib.geometry.arrays import Bools, Floats
@@ -16,6 +17,16 @@ from bosslib.model.skeleton import Pose
 
 COVERAGE, SPREADS = 0.9, 1.645
 TAPED = ("chest", "waist", "hip", "thigh", "sagittal_diameter", "biacromial_breadth", "crotch_height")
+# The model has one spread for everyone. In the surveys' training rows, a girth's grows with this power of the BMI,
+# and is so many times larger in women than in men.
+GIRTH_SPREADS = {
+    "chest": (0.8, 1.46),
+    "waist": (0.5, 1.06),
+    "hip": (1.0, 1.18),
+    "thigh": (1.15, 1.13),
+    "sagittal_diameter": (0.5, 0.96),
+}
+SURVEYS_BMI = 27.8
 _OVER_A_PATCH = np.array([1, 1 / 3, 1 / 3, 1 / 3], np.float32)  # the mean square that each coefficient adds
 
 
@@ -40,6 +51,7 @@ class OrganIntervals:
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     model: BodyModel
+    patient: Patient
     posterior: Posterior
     anchors: Bools | None = None  # (V,) what a scan holds in place; without one, the pelvis is held
 
@@ -70,11 +82,13 @@ class Uncertainty:
     def measures(self) -> dict[str, Interval]:
         """In mm, by the tape's names."""
         gauge, found = gauge_of(self.model), {}
+        heaviness = (self.patient.bmi or SURVEYS_BMI) / SURVEYS_BMI
+        femaleness = {"F": 0.5, "M": -0.5, None: 0}[self.patient.sex]
         values = gauge.read(self.model.space.coefficients(self.posterior.shape), TAPED, None)
         for name, value in zip(TAPED, values, strict=True):
-            found[name] = Interval.about(
-                value, 0 if name in self.posterior.given else self._deviation(gauge.slopes(name))
-            )
+            power, by_sex = GIRTH_SPREADS.get(name, (0, 1))
+            deviation = self._deviation(gauge.slopes(name)) * heaviness**power * by_sex**femaleness
+            found[name] = Interval.about(value, 0 if name in self.posterior.given else deviation)
         return found
 
     def _deviation(self, slopes: Floats) -> float:
