@@ -1,6 +1,7 @@
 """The body that is expected of someone of a given sex, height and weight."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,8 +71,9 @@ def estimated(model: BodyModel, patient: Patient, method: str = DEFAULT_METHOD) 
     belief = posterior(model, patient)
     coefficients = model.space.coefficients(belief.shape)
     if method != DEFAULT_METHOD:
-        height_mm, root_weight = gauge_of(model).read(coefficients, ("stature", ROOT_WEIGHT), patient.sex)
-        measures = np.array([[patient.height_cm or height_mm / 10, patient.weight_kg or root_weight**2]])
+        read = partial(gauge_of(model).read, coefficients, sex=patient.sex)
+        height_cm = patient.height_cm or read(["stature"])[0] / 10
+        measures = np.array([[height_cm, patient.weight_kg or read([ROOT_WEIGHT])[0] ** 2]])
         shapes = [predictor(model, method, sex == "M")(measures)[0] for sex in patient.sex or "FM"]
         coefficients = coefficients_of(model, np.mean(shapes, axis=0))
     return Estimate(model, patient, method, coefficients, belief)

@@ -52,11 +52,11 @@ class Mesh:
     @property
     def face_volumes(self) -> Floats:
         """(m,) signed mm³ that sum to the volume of each closed piece."""
-        return dot(self.face_vectors, self.points[self.faces[:, 0]] - self.points.mean(axis=0)) / 3
+        return dot(self.face_vectors, self.points.take(self.faces[:, 0], axis=0) - self.points.mean(axis=0)) / 3
 
     @property
     def volume_ml(self) -> float:
-        return float(np.vdot(self._point_vectors, self.points - self.points.mean(axis=0))) / 9000
+        return float(self.face_volumes.sum()) / 1000
 
     @property
     def half_edges(self) -> Ints:

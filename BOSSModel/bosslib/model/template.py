@@ -100,7 +100,8 @@ class Template:
 
     def shaped(self, coefficients: Floats) -> Floats:
         """The (V, 3) vertices in the rest pose, for (4P, 3) mm in the patch basis."""
-        return self.mesh.points + self.basis.matrix @ coefficients
+        # scipy is faster for one column at a time.
+        return self.mesh.points + np.column_stack([self.basis.matrix @ column for column in coefficients.T])
 
     def posed(self, rest_vertices: Floats, pose: Pose) -> Floats:
         """The (V, 3) vertices of a body, moved from the rest pose."""

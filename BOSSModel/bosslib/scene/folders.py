@@ -29,8 +29,9 @@ def batch() -> Iterator[None]:
         yield
     finally:
         slicer.mrmlScene.EndState(slicer.vtkMRMLScene.BatchProcessState)
-    for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        node.Modified()
+    if not slicer.mrmlScene.IsBatchProcessing():  # cutting them anew is slow, so the outermost batch alone does it
+        for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            node.Modified()
 
 
 def result_folders(*kinds: Kind) -> list[Any]:

@@ -54,11 +54,11 @@ def show(content: Content, source: Any = None) -> Any:
         folder = folder_for(content.kind, source)
         put_models(folder, content.kind, content.parts)
         _put_data(folder, content)
+        bring_forward(folder)
     motion = folder.GetNodeReference(MOTION_ROLE)
     for model in models_in(folder).values():
         model.SetAndObserveTransformNodeID(motion.GetID() if motion else None)
     colour_by(folder, colouring_of(folder) if colouring_of(folder) in colourings_for(folder) else ANATOMY)
-    bring_forward(folder)
     if content.ct:
         show_voxels(folder, Voxels({}, {"Corrected CT": content.ct}, ""))
     return folder
@@ -82,10 +82,11 @@ def _put_data(folder: Any, content: Content) -> None:
 
 def bring_forward(folder: Any) -> None:
     """Bodies that lie in one place hide each other, so one is shown at a time. The Data module can show more."""
-    for each in result_folders():
-        if bool(each.GetVisibility()) != (each is folder):
-            with batch():
+    if changing := [each for each in result_folders() if bool(each.GetVisibility()) != (each is folder)]:
+        with batch():
+            for each in changing:
                 each.SetVisibility(each is folder)
+        for each in changing:
             update_legend(each)
 
 

@@ -74,12 +74,12 @@ def example_job() -> Job:
 
 
 def fill_ct(node: Any, ct: Volume) -> None:
-    slicer.util.updateVolumeFromArray(node, ct.voxels)
-    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ct.grid.ijk_to_ras))
-    if not node.GetDisplayNode():
+    if not node.GetDisplayNode():  # first, or Slicer would seek a window in the voxels' histogram
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetAutoWindowLevel(False)
         node.GetDisplayNode().SetWindowLevel(*WINDOW_HU)
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ct.grid.ijk_to_ras))
+    slicer.util.updateVolumeFromArray(node, ct.voxels)
 
 
 def fill_with_layers(node: Any, layers: Sequence[Layer]) -> None:
