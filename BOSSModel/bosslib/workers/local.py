@@ -5,11 +5,12 @@ import os
 import signal
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
 from bosslib.errors import InputError
+from bosslib.progress import Progress
 from bosslib.workers.tasks import CRASH, THREAD_LIMITS, Failure, Outcome, attempt
 
 TRIES = 2  # a worker may be killed through no fault of its task
@@ -60,6 +61,21 @@ def run_locally(
     finally:
         for worker in (*idle, *(worker for worker, _ in busy.values())):
             worker.stop()
+
+
+def run_all(
+    tasks: Mapping[str, Callable[[], Outcome]], jobs: int | None, progress: Progress
+) -> tuple[dict[str, Outcome], dict[str, str]]:
+    """The outcomes, and why each other task failed, by name. By default there is a worker for each core."""
+    done, failed = {}, {}
+    with closing(run_locally(tasks, jobs or usable_cores())) as outcomes:
+        for count, (name, outcome) in enumerate(outcomes, 1):
+            if isinstance(outcome, Failure):
+                failed[name] = outcome.reason
+            else:
+                done[name] = outcome
+            progress(count / len(tasks), f"{count}/{len(tasks)} {name}{' skipped' * (name in failed)}")
+    return done, dict(sorted(failed.items()))
 
 
 class _Worker:

@@ -1,6 +1,5 @@
 """Checking the segmentation of one case, or of each in a folder."""
 
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +19,7 @@ from bosslib.files.model_file import read_model
 from bosslib.progress import Progress, silent, span
 from bosslib.registration.situs import model_for
 from bosslib.surfaces.segmentation import Case
-from bosslib.workers.local import run_locally, usable_cores
-from bosslib.workers.tasks import Failure
+from bosslib.workers.local import run_all
 from bosslib.workflows.surfaces import SurfacesOptions, make_surfaces
 
 
@@ -97,16 +95,9 @@ def _check_cohort(
         for name, files in find_cases(folder, given.labels).items()
         if not (options.output and files.segmentation == options.output.resolve())  # an earlier report
     }
-    cases, refused = {}, {}
     progress(0.0, f"Checking {len(tasks)} cases")
-    with closing(run_locally(tasks, options.jobs or usable_cores())) as outcomes:
-        for count, (name, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, Failure):
-                refused[name] = outcome.reason
-            else:
-                cases[name] = outcome
-            progress(count / len(tasks), f"{count}/{len(tasks)} {name}{' refused' * (name in refused)}")
+    cases, refused = run_all(tasks, options.jobs, progress)
     if not cases:
         first = "".join(f" The first of {len(refused)}, {name}: {refused[name]}" for name in sorted(refused)[:1])
         raise InputError(f"No case in {folder} could be checked.{first}")
-    return cases, dict(sorted(refused.items()))
+    return cases, refused

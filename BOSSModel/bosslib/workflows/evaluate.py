@@ -1,6 +1,5 @@
 """Evaluating a model on a folder of cases."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,7 @@ from bosslib.files.cohorts import find_cases
 from bosslib.files.evaluation_report import REPORT, write_report
 from bosslib.files.model_file import read_model
 from bosslib.progress import Progress, silent, span
-from bosslib.workers.local import run_locally, usable_cores
-from bosslib.workers.tasks import Failure
+from bosslib.workers.local import run_all
 from bosslib.workflows.register import RegisterOptions, register
 
 
@@ -45,15 +43,8 @@ def evaluate(options: EvaluateOptions, progress: Progress = silent) -> EvaluateR
     """Workers are new Python processes, so a script calls this under `if __name__ == "__main__":`."""
     found, model = find_cases(options.cases, options.labels), read_model(options.model)
     tasks = {name: partial(_register_and_evaluate, case, options.model) for name, case in found.items()}
-    cases, skipped = {}, {}
     progress(0.0, f"Evaluating {len(tasks)} cases")
-    with closing(run_locally(tasks, options.jobs or usable_cores())) as outcomes:
-        for count, (name, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, Failure):
-                skipped[name] = outcome.reason
-            else:
-                cases[name] = outcome
-            progress(0.85 * count / len(tasks), f"{count}/{len(tasks)} {name}{' skipped' * (name in skipped)}")
+    cases, skipped = run_all(tasks, options.jobs, span(progress, 0.0, 0.85))
     if all(case.held_back for case in cases.values()):
         name = next(iter(found))
         reason = skipped.get(name) or cases[name].held_back
