@@ -25,7 +25,7 @@ ONE_ARM_UP_MM, LEGS_NOT_STRAIGHT_MM = 3.0, 1.0
 PARTS = ("clavicula", "humerus", "femur", "tibia")
 
 
-def choose_limbs(fit: ArticulatedFit) -> None:
+def choose_limbs(fit: ArticulatedFit, one_arm_up_mm: float = ONE_ARM_UP_MM) -> None:
     """Give each limb of the fit the posture that explains the scan best, and make that its prior."""
     start, prior, skeleton = fit.articulation, fit.prior, fit.skeleton
     trials = [("down", "straight"), ("up", "straight")]
@@ -54,7 +54,7 @@ def choose_limbs(fit: ArticulatedFit) -> None:
 
     outcomes, arm_costs, leg_costs = zip(*thread_map(attempt, trials), strict=True)
     both_arms = trials[np.sum(arm_costs, axis=1).argmin()][0]
-    apart = [[ONE_ARM_UP_MM * (how_arms != both_arms)] for how_arms, _ in trials]
+    apart = [[one_arm_up_mm * (how_arms != both_arms)] for how_arms, _ in trials]
     best = np.hstack([np.add(arm_costs, apart), leg_costs]).argmin(axis=0)
     chosen = np.array([start.pose.rotations, prior.posture.rotations])
     for joints, trial in zip([*arms, *legs], best, strict=True):

@@ -30,8 +30,9 @@ from bosslib.surfaces.thresholds import scan_of
 
 ENHANCING = tuple(name for name in ORGANS if not name.startswith("lung"))
 CONTRAST_MARGIN_MM = 5.0
+ONE_ARM_UP_MM = 9.0  # against that posture: unnamed bone at a shoulder tells little
 FOLLOWED = 1500  # points
-SPINE_NOISE_MM, OTHER_NOISE_MM = 20.0, 80.0  # of each, which is much because neighbours err alike
+SPINE_NOISE_MM, OTHER_NOISE_MM = 10.0, 80.0  # of each, which is much because neighbours err alike
 
 
 def pose_on_scan(model: BodyModel, coefficients: Floats, scan: Scan, progress: Progress = silent) -> Pose:
@@ -64,8 +65,8 @@ def pose_on_ct(
     fit = ArticulatedFit(own, Targets(template, scan), Patient())
     fit.articulation, fit.prior = replace(fit.articulation, pose=start), replace(fit.prior, table=rotation[:, 2])
     fit.refine(Freedom.POSE_AND_SHAPE, (20, 15, 10, 10), limbs=False)
-    choose_limbs(fit)
-    fit.refine(Freedom.POSE_AND_SHAPE, (10, 8, 6, 5))
+    choose_limbs(fit, ONE_ARM_UP_MM)
+    fit.refine(Freedom.POSE_AND_SHAPE, (10, 8, 6, 5, 4, 4, 3, 3))
     return _following(fit), scan
 
 
