@@ -219,3 +219,17 @@ def test_a_header_that_claims_too_much_is_refused_within_400_mb(tmp_path):
     messages = [line for line in ended.stderr.splitlines() if line.startswith("boss:")]
     for message, (_, cause) in zip(messages, CLAIMS.values(), strict=True):
         assert cause in message
+
+
+def test_meshes_are_read_side_by_side_without_a_crash(template, tmp_path):
+    mesh = template.part(template.mesh.points, "vertebrae_C3")
+    write_mesh(tmp_path / "mesh.ply", mesh)
+    script = """
+import pathlib, sys
+from bosslib import parallel
+from bosslib.files.meshes import read_mesh
+parallel.THREADS = 8
+print(*{len(mesh.faces) for mesh in parallel.thread_map(read_mesh, [pathlib.Path(sys.argv[1])] * 1500)})
+"""
+    printed = subprocess.run([sys.executable, "-c", script, tmp_path / "mesh.ply"], capture_output=True, check=True)
+    assert int(printed.stdout) == len(mesh.faces)

@@ -3,6 +3,7 @@
 import re
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ MOST_ELEMENTS = 50_000_000  # points, or faces
 LARGEST_BYTES = 2_000_000_000
 _PLY_TYPES = {1: b"char uchar int8 uint8", 2: b"short ushort int16 uint16", 4: b"int uint float int32 uint32 float32"}
 _PLY_BYTES = {kind: size for size, kinds in (_PLY_TYPES | {8: b"double float64"}).items() for kind in kinds.split()}
+_READING = Lock()  # VTK's PLY readers share one heap, and corrupt it if two run at once
 
 Claims = tuple[list[int], bool]
 """The counts of elements in a header, and whether the file is long enough for them."""
@@ -134,7 +136,8 @@ def _polydata(path: Path, is_grid: bool) -> Any:
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda *_: faults.append(True))
     reader.SetFileName(utf8_name(path))
-    reader.Update()
+    with _READING:
+        reader.Update()
     data = reader.GetOutput()
     if faults or not data or not data.GetNumberOfPoints():
         raise cut_short(path, "mesh")
