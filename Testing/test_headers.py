@@ -21,6 +21,7 @@ from bosslib.model.postures import posture
 from bosslib.phantoms.voxels import LABELS, hounsfield, label_map
 from bosslib.surfaces.corrections import Corrections
 from bosslib.surfaces.plausibility import plausible_case
+from bosslib.surfaces.segmentation import Case, Segmentation
 from segmentation_faults import with_header, with_placeholder_spacing
 from synthetic_bodies import warped
 
@@ -159,6 +160,14 @@ def test_one_swapped_pair_is_found_and_put_right(labels, meshes, tmp_path):
     status, output = run("surfaces", case)
     assert (status, findings(output)["swapped_sides"]) == (0, {"kidney_left", "kidney_right"})
     assert misses_mm(output, meshes) < 5
+
+
+@pytest.mark.parametrize(("rename", "turn", "found"), [(mirrored_name, 1, 1), (str, 1, 0), (str, [-1, -1, 1], 0)])
+def test_two_lungs_alone_are_found_swapped_but_may_lie_prone(meshes, rename, turn, found):
+    lungs = {rename(name): replace(mesh, points=mesh.points * turn) for name, mesh in meshes.items() if "lung" in name}
+    case, said = plausible_case(Case("lungs", Segmentation(meshes=lungs)))
+    assert [finding.code for finding in said] == ["swapped_sides"] * found
+    assert case.segmentation.meshes["lung_left"].points == pytest.approx(meshes["lung_left"].points * turn)
 
 
 def test_swapped_sides_give_a_sound_body_that_is_held_back(labels, meshes, template, tmp_path):

@@ -8,6 +8,7 @@ from bosslib.anatomy.patient import Patient
 from bosslib.checks.limits import AMONG_VERTEBRAE, kind_of
 from bosslib.geometry.mesh import Mesh
 from bosslib.model.body_model import BodyModel
+from bosslib.registration.spine import FULLER
 
 LEAST_SPREADS = {
     **{"stomach": 0.55, "urinary_bladder": 0.65, "rectum": 0.55, "bowel": 0.4, "lung": 0.3},  # these fill and empty
@@ -37,7 +38,8 @@ def expected_volumes(model: BodyModel, patient: Patient) -> dict[str, Expected]:
         rows, volume_ml = slice(4 * patches.start, 4 * patches.stop), template.part(body.points, name).volume_ml
         whole, own = (np.tensordot(modes, gradient[rows]) for modes in (space.modes[:, rows], local.modes))
         spread = float(np.sqrt(whole @ covariance @ whole + own @ own)) / volume_ml
-        expected[name] = Expected(volume_ml, max(spread, LEAST_SPREADS.get(kind_of(name), AMONG_VERTEBRAE)))
+        least = LEAST_SPREADS.get(kind_of(name), AMONG_VERTEBRAE)
+        expected[name] = Expected(volume_ml * FULLER.get(name, 1), max(spread, least))
     return expected
 
 

@@ -15,6 +15,8 @@ from bosslib.surfaces.scan import Scan, Surface
 
 COLUMN = (*VERTEBRAE, "sacrum")
 SWOLLEN, SHRUNKEN, DOUBLED = 1.25, 0.72, 1.6  # a label's volume against what its neighbours' volumes lead to expect
+FULLER = dict(zip(VERTEBRAE[2:9], (1.15, 1.15, 1.35, 1.5, 1.35, 1.4, 1.1), strict=True))
+"""From C3 to T2, the training cases' vertebrae have so many times the volume of the template's."""
 ROOM_MM = 17.0  # more than usual between two vertebrae, in which another would fit
 WAFER = (0.35, 0.04)  # what is left, across and along the spine, of a vertebra that the patient does not have
 
@@ -64,9 +66,8 @@ def _with_shared_labels_pooled(template: Template, scan: Scan) -> Scan:
     whole = [name for name in VERTEBRAE if name in surfaces and surfaces[name].cut.mean() < 0.02]
     if len(whole) < 3:
         return scan
-    ratios = {
-        name: surfaces[name].mesh.volume_ml / template.part(template.mesh.points, name).volume_ml for name in whole
-    }
+    usual_ml = {name: template.part(template.mesh.points, name).volume_ml * FULLER.get(name, 1) for name in whole}
+    ratios = {name: surfaces[name].mesh.volume_ml / usual_ml[name] for name in whole}
     for name in whole:
         level = VERTEBRAE.index(name)
         nearest = sorted(whole, key=lambda other: abs(VERTEBRAE.index(other) - level))[1:7]

@@ -10,6 +10,7 @@ from bosslib.anatomy.findings import Finding
 from bosslib.anatomy.labels import EXTRA_BONES, REGIONS, Meaning, meaning_of
 from bosslib.anatomy.structures import STRUCTURES, mirrored_name
 from bosslib.errors import InputError
+from bosslib.geometry.arrays import unit
 from bosslib.surfaces.corrections import FLIPS
 from bosslib.surfaces.label_blobs import Labels
 from bosslib.surfaces.layout import Reading
@@ -19,6 +20,7 @@ from bosslib.surfaces.segmentation import Case, Segmentation
 MIRRORED = 7.0  # against the body as it is, which no training case is by over 3.5
 BY_ORGANS = 4.5  # between a mirror image and exchanged labels, once it is clear that the sides are wrong
 EXCHANGED = 3.2  # more than one label's worth
+BY_HEADER = 0.5  # for a lone pair that lies as the header says
 OFF_MIDLINE_MM = 15.0
 AT_HOME = 30.0  # the misfit within which a label lies where its twin belongs
 PAIRED = frozenset(name for name in REGIONS if mirrored_name(name) != name)
@@ -31,6 +33,8 @@ def swapped_sides(case: Case, labels: Labels) -> tuple[frozenset[str], Finding |
     # In situs inversus a mirror image is the truth, and its labels then lie where the layout has their twins.
     sound, swapped = read[situs, situs], read[situs, not situs]
     mirrored, mirrored_first = read[not situs, situs], read[not situs, not situs]
+    if not situs and _is_crossed_pair(labels) and swapped.cost < sound.cost + BY_HEADER:
+        return frozenset(labels.blobs.names), _finding(labels.blobs.names, min(labels.blobs.names))
     if not labels.best.is_lifelike:
         return frozenset(), None
     image = min(mirrored, mirrored_first, key=lambda reading: reading.cost)
@@ -51,9 +55,22 @@ def swapped_sides(case: Case, labels: Labels) -> tuple[frozenset[str], Finding |
     if not shown:
         return frozenset(), None
     which = "all paired structures" if is_all and not right else ", ".join(n for n in shown if "left" in n)
+    return names, _finding(shown, which, unsure)
+
+
+def _finding(shown: tuple[str, ...], which: str, unsure: bool = True) -> Finding:
     message = f"Left and right are swapped in the labels of {which.replace('_left', '')}. They were exchanged."
     message += " If the header mirrors the scan instead, give --flip left-right." * unsure
-    return names, Finding("swapped_sides", shown, message, max(len(shown), 2.0) * 2)
+    return Finding("swapped_sides", shown, message, max(len(shown), 2.0) * 2)
+
+
+def _is_crossed_pair(labels: Labels) -> bool:
+    """Two twins alone tell little of the way the body faces, so the header has a say: is the left one on its right?"""
+    names = labels.blobs.names
+    if len(names) != 2 or names[0] not in PAIRED or mirrored_name(names[0]) != names[1]:
+        return False
+    across = labels.blobs.centres[names.index(min(names))] - labels.blobs.centres[names.index(max(names))]
+    return bool(unit(across)[0] > 0.8)
 
 
 def _by_side(labels: Labels, reading: Reading, situs: bool) -> tuple[frozenset[str], frozenset[str]]:
