@@ -72,7 +72,7 @@ def test_bad_input_leaves_no_study(files, options, cause, tmp_path, capsys):
 
 def test_a_missing_dask_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"slicer-boss\[cluster\]"):
+    with pytest.raises(InputError, match=r"dask\[distributed\]"):
         next(run_on_cluster({}, "tcp://127.0.0.1:0"))
 
 

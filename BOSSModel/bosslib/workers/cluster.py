@@ -13,7 +13,7 @@ def run_on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it: pip install 'slicer-boss[cluster]'") from error
+        raise InputError("--scheduler needs Dask. Install it: pip install 'dask[distributed]'") from error
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
