@@ -10,6 +10,7 @@ from bosslib.geometry.contacts import encloses, heights_above
 from bosslib.geometry.fairing import CREASE_COSINE, face_pairs, uncreased
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.geometry.rasters import contour, voxelised
+from bosslib.geometry.runs import filled
 from bosslib.geometry.transforms import affine, rigid_fit, transformed
 from bosslib.geometry.volume import Grid, Volume, union
 from synthetic_bodies import ball
@@ -45,6 +46,7 @@ def test_a_mask_survives_becoming_an_outward_facing_mesh_on_any_grid(seed):
     assert mesh.volume_ml == pytest.approx(inside.sum() * grid.voxel_ml, rel=0.05)
     assert not mesh.rim.any()
     assert np.array_equal(voxelised(mesh, grid).voxels, inside)
+    assert np.array_equal(filled(mesh, grid).voxels, inside)
 
 
 @given(seeds)

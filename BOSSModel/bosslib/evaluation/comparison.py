@@ -6,6 +6,7 @@ import numpy as np
 
 from bosslib.geometry.mesh import Mesh, joined
 from bosslib.geometry.rasters import voxelised
+from bosslib.geometry.runs import filled
 from bosslib.geometry.transforms import transformed
 from bosslib.geometry.volume import Grid
 from bosslib.model.body import Body
@@ -51,7 +52,8 @@ def _overlap(ours: Mesh, theirs: Surface) -> tuple[float, float]:
     points = np.concatenate([ours.points[shown], theirs.mesh.points])
     low, high = points.min(axis=0) - 2, points.max(axis=0) + 2
     grid = Grid.covering(low, high, float(np.cbrt(np.prod(high - low) / VOXELS)))
-    inside, actual = np.argwhere(voxelised(ours, grid).voxels), voxelised(theirs.mesh, grid).voxels
+    actual = (voxelised if theirs.partial else filled)(theirs.mesh, grid).voxels  # a partial one may be open
+    inside = np.argwhere(filled(ours, grid).voxels)
     inside = inside[theirs.view.depth(transformed(inside, grid.index_to_ras)) > 0]
     dice = 2 * actual[tuple(inside.T)].sum() / max(len(inside) + actual.sum(), 1)
     return float(dice), ours.volume_ml if shown.all() else len(inside) * grid.voxel_ml

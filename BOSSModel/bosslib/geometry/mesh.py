@@ -56,7 +56,7 @@ class Mesh:
 
     @property
     def volume_ml(self) -> float:
-        return float(self.face_volumes.sum()) / 1000
+        return float(np.vdot(self._point_vectors, self.points - self.points.mean(axis=0))) / 9000
 
     @property
     def half_edges(self) -> Ints:

@@ -26,7 +26,7 @@ def contour(volume: Volume, level: float = 0.5) -> Mesh:
 
 
 def voxelised(mesh: Mesh, grid: Grid) -> Volume:
-    """The mask of the voxel centres that lie inside a closed mesh."""
+    """The mask of the voxel centres that lie inside a mesh, which may have holes."""
     from vtkmodules.vtkImagingStencil import vtkImageStencilToImage, vtkPolyDataToImageStencil  # seldom needed
 
     stencil = vtkPolyDataToImageStencil()

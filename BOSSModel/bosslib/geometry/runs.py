@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bosslib.geometry.arrays import Floats, Ints
 from bosslib.geometry.mesh import Mesh, graph
-from bosslib.geometry.volume import Grid
+from bosslib.geometry.volume import Grid, Volume
 
 
 def spanned(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -24,9 +24,9 @@ def runs_inside(mesh: Mesh, grid: Grid) -> tuple[Ints, Ints]:
     Crossings are counted with their direction, so an arm that is pressed into the trunk leaves no hole.
     """
     depth, height, width = grid.shape
-    corners = grid.index(mesh.points)[mesh.faces]
-    slices, faces = _planes_between(corners[..., 0].T, depth)
-    corners = corners[faces]
+    points = grid.index(mesh.points)
+    slices, faces = _planes_between(points[:, 0].take(mesh.faces.T), depth)
+    corners = points.take(mesh.faces.take(faces, axis=0), axis=0)
     above = corners[..., 0] >= slices[:, None]
     next_above, rows = above[:, [1, 2, 0]], np.arange(len(faces))
     up, down = (next_above > above).argmax(axis=1), (next_above < above).argmax(axis=1)
@@ -41,6 +41,12 @@ def runs_inside(mesh: Mesh, grid: Grid) -> tuple[Ints, Ints]:
     order = places.argsort()
     inside = np.where(last[:, 0] > first[:, 0], 1, -1)[order].cumsum()[:-1] != 0
     return places[order][:-1][inside], places[order][1:][inside]
+
+
+def filled(mesh: Mesh, grid: Grid) -> Volume:
+    """As `rasters.voxelised`, many times as fast, but only for a closed mesh."""
+    bounds = np.concatenate([[0], np.column_stack(runs_inside(mesh, grid)).ravel(), [np.prod(grid.shape)]])
+    return Volume(np.repeat(np.arange(len(bounds) - 1) % 2 == 1, np.diff(bounds)).reshape(grid.shape), grid)
 
 
 def _planes_between(ends: Floats, count: int) -> tuple[Ints, Ints]:
@@ -60,6 +66,12 @@ def runs_of(voxels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     flat = voxels.ravel()
     bounds = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
     return flat[bounds[:-1]], bounds
+
+
+def looked_up(table: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """`table[labels]`, a run at a time."""
+    values, bounds = runs_of(labels)
+    return np.repeat(table[values], np.diff(bounds)).reshape(labels.shape)
 
 
 def pockets(voxels: NDArray[Any]) -> Ints:

@@ -11,6 +11,7 @@ from bosslib.errors import InputError
 from bosslib.geometry.arrays import Bools, Floats
 from bosslib.geometry.mesh import Mesh
 from bosslib.geometry.rasters import voxelised
+from bosslib.geometry.runs import looked_up
 from bosslib.geometry.volume import Grid, Volume, box_in
 from bosslib.phantoms.completion_coverage import in_view, measured_in
 from bosslib.phantoms.voxels import LABELS, VALUES, hounsfield, label_map
@@ -42,7 +43,7 @@ def completed(meshes: Mapping[str, Mesh], case: Case, scan: Scan, spacing_mm: fl
     box, modelled = box_in(grid, source), label_map(meshes, grid)
     values, continued = _numbered(given, meshes)
     table = np.array([0, *(continued.get(name, 0) for name in LABELS.values())])
-    labels = table.astype(np.min_scalar_type(max(values.values())))[modelled.voxels]
+    labels = looked_up(table.astype(np.min_scalar_type(max(values.values()))), modelled.voxels)
 
     own = _painted(given, values, source, labels.dtype)
     segmented = (own > 0) | _segmented(given, scan, source)
@@ -160,7 +161,7 @@ def _completed_ct(modelled: Volume, box: tuple[slice, ...], ct: np.ndarray, meas
     sampled = np.array([False, *(name in shown for name in LABELS.values())])
     sampled &= 8 * counts * modelled.grid.voxel_ml >= LEAST_SAMPLE_ML
     table[sampled] = sums[sampled] / counts[sampled]
-    whole = np.rint(table).astype(np.promote_types(ct.dtype, np.int16))[modelled.voxels]
+    whole = looked_up(np.rint(table).astype(np.promote_types(ct.dtype, np.int16)), modelled.voxels)
     np.copyto(whole[box], ct, where=measured)
     return Volume(whole, modelled.grid)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bosslib.anatomy.structures import BONES, STRUCTURES
 from bosslib.geometry.mesh import Mesh
-from bosslib.geometry.runs import runs_inside, spanned
+from bosslib.geometry.runs import looked_up, runs_inside, spanned
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.parallel import thread_map
 from bosslib.phantoms.tissues import TISSUES, Tissue, tissues_with
@@ -43,4 +43,4 @@ def by_value(tissues: Mapping[str, Tissue]) -> list[Tissue]:
 def hounsfield(labels: Volume, tissues: Mapping[str, Tissue] | None = None) -> Volume:
     """One CT number for each tissue of a `label_map`. By default the flesh is half fat."""
     table = np.array([tissue.hounsfield for tissue in by_value(tissues or tissues_with())], np.int16)
-    return Volume(table[labels.voxels], labels.grid)
+    return Volume(looked_up(table, labels.voxels), labels.grid)

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from bosslib.geometry.arrays import Floats, unit
 from bosslib.geometry.mesh import joined
-from bosslib.geometry.rasters import voxelised
+from bosslib.geometry.runs import filled
 from bosslib.geometry.transforms import affine, transformed
 from bosslib.geometry.volume import Grid, Volume
 from bosslib.model.template import Template
@@ -107,8 +107,8 @@ def _atlas(template: Template, vertices: Floats) -> Volume:
     bone = trunk & template.layer("bone") & ~template.within("costal_cartilages")
     edges = [np.arange(count + 1) - 0.5 for count in shape]
     cortex = np.histogramdd(grid.index(vertices[bone]), edges, weights=template.mesh.point_areas[bone])[0]
-    lungs = voxelised(joined([template.part(vertices, f"lung_{side}") for side in ("left", "right")]), grid).voxels
-    channels = np.array([cortex, lungs, voxelised(template.part(vertices, "skin"), grid).voxels], np.float32)
+    lungs = filled(joined([template.part(vertices, f"lung_{side}") for side in ("left", "right")]), grid).voxels
+    channels = np.array([cortex, lungs, filled(template.part(vertices, "skin"), grid).voxels], np.float32)
     channels = ndimage.gaussian_filter(channels, BLUR_MM / CELL_MM, axes=(1, 2, 3))
     channels[0] = np.sqrt(channels[0])
     return Volume(channels, grid)

@@ -115,6 +115,8 @@ def fill_with_surfaces(node: Any, surfaces: Mapping[str, vtkPolyData], like: Any
 
 def _emptied(node: Any, representation: str) -> Any:
     segments = node.GetSegmentation()
+    for index in range(segments.GetNumberOfSegments()):  # or Slicer would erase each from the voxels that they share
+        segments.GetNthSegment(index).RemoveAllRepresentations()
     segments.RemoveAllSegments()
     segments.SetSourceRepresentationName(representation)
     return segments
