@@ -34,6 +34,8 @@ SLIM_BULK_MM = AVERAGE_BULK_MM - 10
 
 def with_angles(skeleton: Skeleton, pose: Pose, angles: Angles, sides: tuple[str, ...] = ("left", "right")) -> Pose:
     """The pose with these joints set. A joint is twisted about its long axis first, then swung."""
+    if not angles:  # scipy 1.13 has no empty rotations
+        return pose
     rotations = pose.rotations.copy()
     joints = [skeleton.index(name if name in skeleton.names else f"{name}_left") for name in angles]
     flexion, abduction, twist = np.einsum(
