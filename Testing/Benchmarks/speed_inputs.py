@@ -30,7 +30,7 @@ class Size(NamedTuple):
 SIZES = {
     "small": Size("vertebrae_L3", "vertebrae_T10", 3.0, 2, 10, 4.0, "small"),
     "large": Size("hip_left", "vertebrae_C7", 1.5, 2, 100, 2.0, "large"),
-    "tenfold": Size("hip_left", "vertebrae_C7", 1.5 / 10 ** (1 / 3), 20, 1000, 2.0 / 10 ** (1 / 3), "large"),
+    "tenfold": Size("hip_left", "vertebrae_C7", 1.5 / 10 ** (1 / 3), 20, 1000, 1.0, "large"),  # near the limit
 }
 
 
