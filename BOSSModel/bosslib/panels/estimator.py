@@ -61,7 +61,9 @@ class EstimatorPanel(Panel):
         advanced = Section(self, "Advanced", collapsed=True)
         self.model, self.corrections = advanced.add_model(self._model_changed), CorrectionFields(advanced)
         self.open()
-        Wish(Patient()).shape()  # so that the first touch of a slider need not wait for the model
+        # Once the panel is drawn, so that the first touch of a slider need not wait for the model.
+        self._warming = timer(SETTLING_MS, lambda: Wish(Patient()).shape())
+        self._warming.start()
 
     def inputs(self) -> Inputs:
         return Inputs(self.segmentation.get(), self.ct.get(), corrections=self.corrections.get())
